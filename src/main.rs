@@ -1,22 +1,28 @@
 //! The turn loop, and how a run ends. Imports run one way: main, cli, context, tools, rewriter, cache, model.
 
+mod agent;
+mod base;
 mod cache;
 mod cli;
+mod config;
 mod context;
 mod model;
+mod replay;
 mod rewriter;
+mod shell;
+mod state;
 mod tools;
 
 use std::process::ExitCode;
 
-use cli::Started;
-use cli::run::Run;
-use context::breaker::Next;
-use context::ending::{Ending, Status};
-use context::event::Event;
+use crate::agent::breaker::Next;
+use crate::cli::Started;
+use crate::cli::run::Run;
+use crate::state::ending::{Ending, Status};
+use crate::state::event::Event;
 
 fn main() -> ExitCode {
-    tools::sandbox::guard_own_process();
+    shell::sandbox::guard_own_process();
     ExitCode::from(match cli::start() {
         Started::Exit(code) => code,
         Started::Run(mut run) => {
@@ -35,11 +41,15 @@ fn converse(run: &mut Run) -> Result<Ending, Ending> {
             Next::Calls(calls) => calls.into_iter().try_for_each(|call| run.carry_out(call))?,
             Next::Nudge(words) => run.context.record(Event::Notice(words.into())),
             Next::Blocked(answer) => return Ok(Status::Blocked.with_answer(answer)),
-            Next::Answer(answer) if run.verify(&answer)? => return Ok(Status::Done.with_answer(answer)),
+            Next::Answer(answer) if run.verify(&answer)? => {
+                return Ok(Status::Done.with_answer(answer));
+            }
             Next::Answer(_) => {}
         }
     }
-    Err(Status::TurnLimit.because(format!("all {max_turns} turns are used; resume, or raise --max-turns")))
+    Err(Status::TurnLimit.because(format!(
+        "all {max_turns} turns are used; resume, or raise --max-turns"
+    )))
 }
 
 /// Seeds for the property tests: `usual` of them, or as many as FUZZ_ROUNDS says.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::profile::Caching;
+use crate::model::catalogue::Caching;
 use crate::model::{items, text, tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,15 +22,30 @@ pub struct Spot {
     pub tokens: u64,
 }
 
-const STABLE: [&str; 6] = ["tools", "functions", "toolConfig", "system", "instructions", "systemInstruction"];
-pub const HINTS: [&str; 5] = ["cache_control", "cachePoint", "prompt_cache", "cachedContent", "cached_content"];
+const STABLE: [&str; 6] = [
+    "tools",
+    "functions",
+    "toolConfig",
+    "system",
+    "instructions",
+    "systemInstruction",
+];
+pub const HINTS: [&str; 5] = [
+    "cache_control",
+    "cachePoint",
+    "prompt_cache",
+    "cachedContent",
+    "cached_content",
+];
 
 impl Driver {
     pub fn of(provider: &str, caching: Caching) -> Option<Driver> {
         match (provider, caching) {
             ("anthropic" | "chat" | "functions", Caching::Explicit) => Some(Driver::Control),
             ("bedrock", Caching::Explicit) => Some(Driver::Point),
-            ("responses", Caching::ExplicitWithKey | Caching::Affinity) => Some(Driver::OpenAi { part: "input_text" }),
+            ("responses", Caching::ExplicitWithKey | Caching::Affinity) => {
+                Some(Driver::OpenAi { part: "input_text" })
+            }
             ("chat" | "functions", Caching::ExplicitWithKey | Caching::Affinity) => {
                 Some(Driver::OpenAi { part: "text" })
             }
@@ -45,14 +60,21 @@ impl Driver {
         let mut tokens = stable(body).map(|layer| weigh(layer, true)).sum();
         let in_message = |at: usize| {
             // A legacy function result must stay a string.
-            let key = ["content", "output"].into_iter().find(|key| self.place(&messages[at][key]).is_some());
-            key.filter(|_| messages[at]["role"] != "function").map(|key| format!("/{list}/{at}/{key}"))
+            let key = ["content", "output"]
+                .into_iter()
+                .find(|key| self.place(&messages[at][key]).is_some());
+            key.filter(|_| messages[at]["role"] != "function")
+                .map(|key| format!("/{list}/{at}/{key}"))
         };
         let top = ["/system", "/toolConfig/tools"]
             .into_iter()
             .find(|at| body.pointer(at).and_then(|v| self.place(v)).is_some());
-        let tools = (self == Driver::Control && body["tools"][0].get("name").is_some()).then_some("/tools");
-        let pointer = (0..opening).rev().find_map(in_message).or(top.or(tools).map(String::from));
+        let tools =
+            (self == Driver::Control && body["tools"][0].get("name").is_some()).then_some("/tools");
+        let pointer = (0..opening)
+            .rev()
+            .find_map(in_message)
+            .or(top.or(tools).map(String::from));
         let mut spots = vec![Spot { pointer, tokens }];
         let mut start = opening;
         for at in opening..messages.len() {
@@ -61,7 +83,10 @@ impl Driver {
             if by_model(&messages[at]) {
                 start = at + 1;
             } else if messages.get(at + 1).is_none_or(by_model) {
-                spots.push(Spot { pointer: (start..=at).rev().find_map(in_message), tokens });
+                spots.push(Spot {
+                    pointer: (start..=at).rev().find_map(in_message),
+                    tokens,
+                });
             }
         }
         spots
@@ -84,16 +109,28 @@ impl Driver {
     }
 
     pub fn mark(self, body: &mut Value, pointer: &str) {
-        let Some(content) = body.pointer_mut(pointer) else { return };
-        let Some(place) = self.place(content) else { return };
+        let Some(content) = body.pointer_mut(pointer) else {
+            return;
+        };
+        let Some(place) = self.place(content) else {
+            return;
+        };
         if content.is_string() {
-            let part = if let Driver::OpenAi { part } = self { part } else { "text" };
+            let part = if let Driver::OpenAi { part } = self {
+                part
+            } else {
+                "text"
+            };
             *content = json!([{"type": part, "text": content.take()}]);
         }
-        let Some(blocks) = content.as_array_mut() else { return };
+        let Some(blocks) = content.as_array_mut() else {
+            return;
+        };
         match self {
             Driver::Control => blocks[place]["cache_control"] = json!({"type": "ephemeral"}),
-            Driver::OpenAi { .. } => blocks[place]["prompt_cache_breakpoint"] = json!({"mode": "explicit"}),
+            Driver::OpenAi { .. } => {
+                blocks[place]["prompt_cache_breakpoint"] = json!({"mode": "explicit"})
+            }
             Driver::Point => blocks.insert(place + 1, json!({"cachePoint": {"type": "default"}})),
         }
     }
@@ -102,14 +139,24 @@ impl Driver {
 /// The fixed and tool layers, wherever this wire keeps them.
 pub fn stable(body: &Value) -> impl Iterator<Item = &Value> {
     let messages = conversation(body).1;
-    STABLE.iter().filter_map(|key| body.get(key)).chain(&messages[..opening(messages)])
+    STABLE
+        .iter()
+        .filter_map(|key| body.get(key))
+        .chain(&messages[..opening(messages)])
 }
 
 /// Whether a key that starts with one of `names` is set. Schemas and a call's arguments are text, and do not count.
 pub fn has_key(value: &Value, names: &[&str]) -> bool {
     let is_text = |key: &str, value: &Value| {
-        matches!(key, "input_schema" | "inputSchema" | "parameters" | "parametersJsonSchema" | "args" | "json")
-            || key == "input" && value.is_object()
+        matches!(
+            key,
+            "input_schema"
+                | "inputSchema"
+                | "parameters"
+                | "parametersJsonSchema"
+                | "args"
+                | "json"
+        ) || key == "input" && value.is_object()
     };
     match value {
         Value::Array(values) => values.iter().any(|value| has_key(value, names)),
@@ -122,16 +169,25 @@ pub fn has_key(value: &Value, names: &[&str]) -> bool {
 }
 
 fn conversation(body: &Value) -> (&'static str, &[Value]) {
-    let list = if body["input"].is_array() { "input" } else { "messages" };
+    let list = if body["input"].is_array() {
+        "input"
+    } else {
+        "messages"
+    };
     (list, items(&body[list]))
 }
 
 fn opening(messages: &[Value]) -> usize {
-    messages.iter().take_while(|message| message["role"] == "system" || message["role"] == "developer").count()
+    messages
+        .iter()
+        .take_while(|message| message["role"] == "system" || message["role"] == "developer")
+        .count()
 }
 
 fn by_model(message: &Value) -> bool {
-    message["role"] == "assistant" || message["type"] == "reasoning" || text(&message["type"]).ends_with("_call")
+    message["role"] == "assistant"
+        || message["type"] == "reasoning"
+        || text(&message["type"]).ends_with("_call")
 }
 
 fn weigh(value: &Value, closely: bool) -> u64 {

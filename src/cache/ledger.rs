@@ -17,10 +17,17 @@ pub enum CacheResult {
 
 impl CacheResult {
     pub fn of(reported: Option<Reported>) -> CacheResult {
-        match reported.filter(|reported| reported.itemised).map(|reported| reported.usage) {
+        match reported
+            .filter(|reported| reported.itemised)
+            .map(|reported| reported.usage)
+        {
             None => CacheResult::Unavailable,
-            Some(Usage { cache_read: 1.., .. }) => CacheResult::Hit,
-            Some(Usage { cache_write: 1.., .. }) => CacheResult::Write,
+            Some(Usage {
+                cache_read: 1.., ..
+            }) => CacheResult::Hit,
+            Some(Usage {
+                cache_write: 1.., ..
+            }) => CacheResult::Write,
             Some(_) => CacheResult::Miss,
         }
     }
@@ -28,7 +35,7 @@ impl CacheResult {
 
 /// One request that the provider answered, or began to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LedgerEntry {
     /// The turn that it made or prepared, from 1.
     pub turn: u64,
     pub purpose: Purpose,
@@ -48,7 +55,7 @@ pub struct Total {
     pub estimated: bool,
 }
 
-pub fn total(entries: &[Entry], counts: impl Fn(&Entry) -> bool) -> Total {
+pub fn total(entries: &[LedgerEntry], counts: impl Fn(&LedgerEntry) -> bool) -> Total {
     let mut total = Total::default();
     for entry in entries.iter().filter(|entry| counts(entry)) {
         total.usage += entry.usage;
@@ -58,20 +65,26 @@ pub fn total(entries: &[Entry], counts: impl Fn(&Entry) -> bool) -> Total {
 }
 
 /// None if any request's price is unknown. Rounded to a billionth, to keep float noise out of the JSON.
-pub fn cost(entries: &[Entry]) -> Option<f64> {
-    let sum = entries.iter().try_fold(0.0, |sum, entry| Some(sum + entry.cost_usd?))?;
+pub fn cost(entries: &[LedgerEntry]) -> Option<f64> {
+    let sum = entries
+        .iter()
+        .try_fold(0.0, |sum, entry| Some(sum + entry.cost_usd?))?;
     Some((sum * 1e9).round() / 1e9)
 }
 
 /// The likely cause, once three requests large enough to be cached have carried hints and none was ever read.
-pub fn never_read(entries: &[Entry], minimum: u64) -> Option<&'static str> {
-    let hinted = entries.iter().filter(|entry| entry.plan.hinted() && entry.usage.input() >= minimum);
+pub fn never_read(entries: &[LedgerEntry], minimum: u64) -> Option<&'static str> {
+    let hinted = entries
+        .iter()
+        .filter(|entry| entry.plan.hinted() && entry.usage.input() >= minimum);
     let results: Vec<_> = hinted.map(|entry| entry.cache).collect();
     match results[..] {
-        _ if results.len() < 3 || entries.iter().any(|entry| entry.cache == CacheResult::Hit) => None,
-        [.., CacheResult::Write] => {
-            Some("each request writes anew, so a gateway probably changes the prompt or the backend")
+        _ if results.len() < 3 || entries.iter().any(|entry| entry.cache == CacheResult::Hit) => {
+            None
         }
+        [.., CacheResult::Write] => Some(
+            "each request writes anew, so a gateway probably changes the prompt or the backend",
+        ),
         [.., CacheResult::Unavailable] => {
             Some("the server reports no cache usage, so a gateway probably drops it or the marks")
         }

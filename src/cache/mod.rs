@@ -4,7 +4,6 @@
 mod drivers;
 pub mod economics;
 pub mod ledger;
-pub mod profile;
 pub mod strict;
 
 use std::sync::LazyLock;
@@ -14,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::model::catalogue::{CacheRules, Caching};
 use drivers::Driver;
-use profile::{Caching, Profile};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
@@ -29,7 +28,10 @@ pub struct Plan {
 
 impl Plan {
     pub fn unchanged(reason: &str) -> Plan {
-        Plan { reason: reason.into(), ..Plan::default() }
+        Plan {
+            reason: reason.into(),
+            ..Plan::default()
+        }
     }
 
     pub fn hinted(&self) -> bool {
@@ -43,9 +45,17 @@ impl std::fmt::Display for Plan {
         if !self.hinted() {
             return Ok(());
         }
-        write!(f, ": {} marks{}", self.marks, if self.keyed { " and a key" } else { "" })?;
+        write!(
+            f,
+            ": {} marks{}",
+            self.marks,
+            if self.keyed { " and a key" } else { "" }
+        )?;
         match (self.expected_saving, self.break_even_calls) {
-            (Some(saving), Some(calls)) => write!(f, ", break-even at {calls} calls, estimated saving {saving} tokens"),
+            (Some(saving), Some(calls)) => write!(
+                f,
+                ", break-even at {calls} calls, estimated saving {saving} tokens"
+            ),
             _ => f.write_str(", economics unavailable"),
         }
     }
@@ -63,7 +73,8 @@ pub struct Outlook {
 impl Outlook {
     /// How many of `spots` places stood in an earlier request.
     pub fn known(&self, spots: usize) -> usize {
-        self.changed_turns.map_or(0, |changed| spots.saturating_sub(changed))
+        self.changed_turns
+            .map_or(0, |changed| spots.saturating_sub(changed))
     }
 }
 
@@ -74,22 +85,30 @@ pub struct Planner {
     project: String,
     record_only: bool,
     /// The stable prefix and the profile of the run's first request.
-    first: Option<(String, Profile)>,
+    first: Option<(String, CacheRules)>,
     withdrawn: bool,
 }
 
 impl Planner {
     pub fn new(provider: &'static str, model: &str, project: &str, record_only: bool) -> Planner {
-        Planner { provider, model: model.into(), project: project.into(), record_only, first: None, withdrawn: false }
+        Planner {
+            provider,
+            model: model.into(),
+            project: project.into(),
+            record_only,
+            first: None,
+            withdrawn: false,
+        }
     }
 
     /// Stops hinting if this rejection names a hint: the server cannot do what the profile says.
     pub fn withdraw(&mut self, rejection: &str) -> bool {
-        self.withdrawn = self.withdrawn || drivers::HINTS.iter().any(|hint| rejection.contains(hint));
+        self.withdrawn =
+            self.withdrawn || drivers::HINTS.iter().any(|hint| rejection.contains(hint));
         self.withdrawn
     }
 
-    pub fn plan(&mut self, body: &mut Value, profile: &Profile, outlook: Outlook) -> Plan {
+    pub fn plan(&mut self, body: &mut Value, profile: &CacheRules, outlook: Outlook) -> Plan {
         let (driver, prefix) = match self.admit(body, profile) {
             Ok(admitted) => admitted,
             Err(reason) => return Plan::unchanged(reason),
@@ -97,33 +116,70 @@ impl Planner {
         let spots = driver.spots(body);
         let sizes: Vec<_> = spots.iter().map(|spot| spot.tokens).collect();
         // Pictures and documents cost tokens that cannot be counted here.
-        let media = drivers::has_key(body, &["source", "image", "document", "file_id", "file_data", "input_audio"]);
-        let relaxed = Profile { minimum: if media { Some(0) } else { profile.minimum }, ..*profile };
+        let media = drivers::has_key(
+            body,
+            &[
+                "source",
+                "image",
+                "document",
+                "file_id",
+                "file_data",
+                "input_audio",
+            ],
+        );
+        let relaxed = CacheRules {
+            minimum: if media { Some(0) } else { profile.minimum },
+            ..*profile
+        };
         let chosen = relaxed.marks(&sizes, outlook.known(sizes.len()), outlook.calls);
-        let pointers: Vec<_> = chosen.iter().filter_map(|at| spots[*at].pointer.as_deref()).collect();
-        pointers.iter().for_each(|pointer| driver.mark(body, pointer));
+        let pointers: Vec<_> = chosen
+            .iter()
+            .filter_map(|at| spots[*at].pointer.as_deref())
+            .collect();
+        pointers
+            .iter()
+            .for_each(|pointer| driver.mark(body, pointer));
         let keyed = matches!(driver, Driver::OpenAi { .. });
         if keyed {
             let key = Sha256::digest([self.project.as_str(), &prefix].join("\0"));
             body["prompt_cache_key"] = hex::encode(&key[..16]).into();
         }
 
-        let size = chosen.last().map_or(sizes[sizes.len() - 1], |at| sizes[*at]);
+        let size = chosen
+            .last()
+            .map_or(sizes[sizes.len() - 1], |at| sizes[*at]);
         let counted = !media && profile.minimum.is_some();
-        let saving = if Some(size) < profile.minimum { 0.0 } else { profile.saving(size, outlook.calls).max(0.0) };
+        let saving = if Some(size) < profile.minimum {
+            0.0
+        } else {
+            profile.saving(size, outlook.calls).max(0.0)
+        };
         let reason = match (pointers.len(), chosen.len()) {
             (1.., _) => "marked",
             _ if keyed => "key_only",
             (_, 1..) => "no_safe_block",
-            _ if profile.saving(size, outlook.calls) > 0.0 => return Plan::unchanged("below_minimum"),
+            _ if profile.saving(size, outlook.calls) > 0.0 => {
+                return Plan::unchanged("below_minimum");
+            }
             _ => return Plan::unchanged("below_break_even"),
         };
-        let (expected_saving, break_even_calls) = (counted.then_some(saving as i64), profile.break_even());
-        Plan { reason: reason.into(), marks: pointers.len(), keyed, expected_saving, break_even_calls }
+        let (expected_saving, break_even_calls) =
+            (counted.then_some(saving as i64), profile.break_even());
+        Plan {
+            reason: reason.into(),
+            marks: pointers.len(),
+            keyed,
+            expected_saving,
+            break_even_calls,
+        }
     }
 
     /// The fail-safes. Gives the driver and the stable prefix, or the name of the one that applies.
-    fn admit(&mut self, body: &Value, profile: &Profile) -> Result<(Driver, String), &'static str> {
+    fn admit(
+        &mut self,
+        body: &Value,
+        profile: &CacheRules,
+    ) -> Result<(Driver, String), &'static str> {
         static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
             let epoch = r"\b1[6-9]\d{8}(\d{3})?\b";
             let uuid = "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}";
@@ -135,9 +191,23 @@ impl Planner {
         let refuse = |applies: bool, reason| if applies { Err(reason) } else { Ok(()) };
         refuse(self.record_only, "record_mode")?;
         refuse(drivers::has_key(body, &drivers::HINTS), "caller_managed")?;
-        let tier = body["service_tier"].as_str().or(body["serviceTier"]["type"].as_str());
-        refuse(!matches!(tier, None | Some("auto" | "default" | "standard" | "standard_only")), "unsupported_tier")?;
-        refuse(body["model"].as_str().or(body["modelId"].as_str()).is_some_and(|m| m != self.model), "model_mismatch")?;
+        let tier = body["service_tier"]
+            .as_str()
+            .or(body["serviceTier"]["type"].as_str());
+        refuse(
+            !matches!(
+                tier,
+                None | Some("auto" | "default" | "standard" | "standard_only")
+            ),
+            "unsupported_tier",
+        )?;
+        refuse(
+            body["model"]
+                .as_str()
+                .or(body["modelId"].as_str())
+                .is_some_and(|m| m != self.model),
+            "model_mismatch",
+        )?;
         refuse(profile.caching == Caching::Implicit, "organic")?;
         refuse(profile.caching == Caching::Unknown, "unknown_model")?;
         let driver = Driver::of(self.provider, profile.caching).ok_or("unsupported_behaviour")?;

@@ -13,7 +13,10 @@ pub fn parse(bytes: &[u8]) -> Result<Value, &'static str> {
         return Err("body_too_large");
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let body = serde_json::from_slice(bytes).ok().filter(Value::is_object).ok_or("malformed_json")?;
+    let body = serde_json::from_slice(bytes)
+        .ok()
+        .filter(Value::is_object)
+        .ok_or("malformed_json")?;
     serde_json::from_slice::<UniqueKeys>(bytes).map_err(|_| "duplicate_keys")?;
     Ok(body)
 }
@@ -40,7 +43,14 @@ impl<'de> Visitor<'de> for UniqueKeys {
         formatter.write_str("JSON")
     }
 
-    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    accept!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut values: A) -> Result<Self, A::Error> {
         while values.next_element::<Self>()?.is_some() {}

@@ -1,20 +1,19 @@
 //! `caveman doctor`: tests each link to the model in turn, and names the cure for the first broken one.
 
 use std::rc::Rc;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 
 use super::progress::{Progress, inert, print};
-use super::sources::Sources;
-use super::{settings, setup};
-use crate::context::breaker::replayable;
-use crate::context::caller::{Caller, Live, Order};
-use crate::model::halt::Halt;
+use super::setup;
+use crate::agent::breaker::replayable;
+use crate::agent::caller::{Caller, Live, Order};
+use crate::base::halt::Halt;
+use crate::config::settings;
+use crate::config::sources::Sources;
 use crate::model::message::{Message, Outcome, Purpose, Reply, Request, Step};
 use crate::model::provider::origin;
 use crate::tools::action;
-use crate::tools::command::Runner;
 
 type Findings = Vec<(&'static str, Result<String>)>;
 
@@ -25,7 +24,9 @@ pub fn doctor(sources: &Sources, progress: &Rc<Progress>) -> Result<u8> {
         Ok((mut live, options)) => {
             check_model(
                 &mut live,
-                options.max_output.min(options.window.map_or(u64::MAX, |window| window / 2)),
+                options
+                    .max_output
+                    .min(options.window.map_or(u64::MAX, |window| window / 2)),
                 &mut findings,
             );
             1
@@ -39,17 +40,33 @@ pub fn doctor(sources: &Sources, progress: &Rc<Progress>) -> Result<u8> {
 
     let secrets = settings::secrets(sources);
     let rows = findings.iter().map(|(link, finding)| {
-        (link, finding.is_ok(), secrets.mask(finding.as_ref().map_or_else(|error| format!("{error:#}"), String::clone)))
+        (
+            link,
+            finding.is_ok(),
+            secrets.mask(
+                finding
+                    .as_ref()
+                    .map_or_else(|error| format!("{error:#}"), String::clone),
+            ),
+        )
     });
     let healthy = findings.iter().all(|(_, finding)| finding.is_ok());
     if sources.has_flag("json") {
-        let checks: Vec<_> =
-            rows.map(|(link, ok, detail)| serde_json::json!({"check": link, "ok": ok, "detail": detail})).collect();
-        print(format!("{}\n", serde_json::json!({"ok": healthy, "checks": checks})))?;
+        let checks: Vec<_> = rows
+            .map(
+                |(link, ok, detail)| serde_json::json!({"check": link, "ok": ok, "detail": detail}),
+            )
+            .collect();
+        print(format!(
+            "{}\n",
+            serde_json::json!({"ok": healthy, "checks": checks})
+        ))?;
     } else {
         print(inert(
             &rows
-                .map(|(link, ok, detail)| format!("{:5}{link}: {detail}\n", if ok { "ok" } else { "FAIL" }))
+                .map(|(link, ok, detail)| {
+                    format!("{:5}{link}: {detail}\n", if ok { "ok" } else { "FAIL" })
+                })
                 .collect::<String>(),
         ))?;
     }
@@ -63,17 +80,55 @@ fn check_model(live: &mut Live, max_output: u64, findings: &mut Findings) -> Opt
         findings.push((link, finding));
         passed.then_some(())
     };
-    let (endpoint, route) = (live.main.model.endpoint.clone(), live.main.model.route().clone());
-    note("settings", Ok(format!("{} at {} ({})", endpoint.model, origin(&endpoint.url), endpoint.provider.name)))?;
+    let (endpoint, route) = (
+        live.main.model.endpoint.clone(),
+        live.main.model.route().clone(),
+    );
+    note(
+        "settings",
+        Ok(format!(
+            "{} at {} ({})",
+            endpoint.model,
+            origin(&endpoint.url),
+            endpoint.provider.name
+        )),
+    )?;
     note("proxy", route.reach_proxy())?;
-    let link = if endpoint.url.scheme_str() == Some("https") { "connection and TLS" } else { "connection" };
-    note(link, route.reach().map(|()| "the server answers".into()).map_err(|fault| anyhow!("{fault}")))?;
+    let link = if endpoint.url.scheme_str() == Some("https") {
+        "connection and TLS"
+    } else {
+        "connection"
+    };
+    note(
+        link,
+        route
+            .reach()
+            .map(|()| "the server answers".into())
+            .map_err(|fault| anyhow!("{fault}")),
+    )?;
 
-    let mut messages = vec![Message::User("Call read_file with the path probe.txt, then say what it holds.".into())];
+    let mut messages = vec![Message::User(
+        "Call read_file with the path probe.txt, then say what it holds.".into(),
+    )];
     let first = ask(live, &messages, max_output);
-    let key = if endpoint.key.is_some() { "accepted" } else { "no key is set, and none is needed" };
-    note("key and model", first.as_ref().map(|_| key.into()).map_err(|error| anyhow!("{error}")))?;
-    let Reply { text, calls, opaque, .. } = first.ok()?;
+    let key = if endpoint.key.is_some() {
+        "accepted"
+    } else {
+        "no key is set, and none is needed"
+    };
+    note(
+        "key and model",
+        first
+            .as_ref()
+            .map(|_| key.into())
+            .map_err(|error| anyhow!("{error}")),
+    )?;
+    let Reply {
+        text,
+        calls,
+        opaque,
+        ..
+    } = first.ok()?;
     let round_trip = if calls.is_empty() {
         Err(anyhow!(
             "the model called no tool; use a model with tool calling, and check the server's tool parser \
@@ -81,10 +136,22 @@ fn check_model(live: &mut Live, max_output: u64, findings: &mut Findings) -> Opt
         ))
     } else {
         // Nothing is run: every call gets the same made-up result.
-        let calls =
-            replayable(&calls, 1).into_iter().map(|call| (call, Outcome { text: "fire".into(), failed: false }));
-        messages.push(Message::Step(Step { text, opaque, calls: calls.collect() }));
-        ask(live, &messages, max_output).map(|_| "the model called a tool and took its result".into())
+        let calls = replayable(&calls, 1).into_iter().map(|call| {
+            (
+                call,
+                Outcome {
+                    text: "fire".into(),
+                    failed: false,
+                },
+            )
+        });
+        messages.push(Message::Step(Step {
+            text,
+            opaque,
+            calls: calls.collect(),
+        }));
+        ask(live, &messages, max_output)
+            .map(|_| "the model called a tool and took its result".into())
     };
     note("tool call", round_trip)
 }
@@ -99,30 +166,14 @@ fn ask(live: &mut Live, messages: &[Message], max_output: u64) -> Result<Reply> 
         deterministic: false,
     };
     let order = Order::alone(Purpose::Turn, 1, &request);
-    live.call(&request, order, &mut Vec::new()).map_err(|failure| anyhow!(failure.into_ending().reason))
+    live.call(&request, order, &mut Vec::new())
+        .map_err(|failure| anyhow!(failure.into_ending().reason))
 }
 
-/// Has a confined shell try to write where it may, and where it may not.
 fn check_sandbox(sources: &Sources, halt: Halt) -> Result<String> {
-    let (state_dir, _) = settings::state_dir(sources)?;
-    let (temp, outside) = (tempfile::tempdir_in(&state_dir)?, tempfile::tempdir_in(&state_dir)?);
-    let mut policy = settings::policy(sources, temp.path())?;
-    // The state directory may lie inside the project, or in a folder that the user opened.
-    policy.workspace.root = policy.temp.clone();
-    policy.writable.clear();
-    let (sandbox, warnings) = settings::sandbox(sources, &policy, &state_dir)?;
-    let is_on = sandbox.is_on();
-    let runner =
-        Runner { root: outside.path().into(), temp: policy.temp, sandbox, secrets: settings::secrets(sources), halt };
-    let ran = runner.run("echo > \"$TMPDIR/probe\"; echo > probe", Duration::from_secs(10));
-    ran.map_err(|error| anyhow!("cannot start /bin/bash or /bin/sh ({error}); commands need a shell"))?;
-    if !temp.path().join("probe").exists() || is_on && outside.path().join("probe").exists() {
-        bail!("the sandbox does not hold as it should on this kernel; use --sandbox off inside a container");
-    }
-    let holds = if is_on {
-        "Landlock stopped a write outside the allowed folders"
-    } else {
-        "none: commands can write wherever you can"
-    };
-    Ok([holds.to_owned()].into_iter().chain(warnings).collect::<Vec<_>>().join("; "))
+    crate::shell::probe(
+        &settings::shell(sources)?,
+        &settings::state_dir(sources)?.0,
+        halt,
+    )
 }

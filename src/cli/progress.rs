@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::io::{IsTerminal, Write};
 
-use crate::context::caller::Watcher;
-use crate::tools::secrets::Secrets;
+use crate::agent::caller::Watcher;
+use crate::base::secrets::Secrets;
 
 pub struct Progress {
     secrets: Secrets,
@@ -16,7 +16,11 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(secrets: Secrets) -> Progress {
-        Progress { secrets, streams: std::io::stderr().is_terminal(), open: RefCell::default() }
+        Progress {
+            secrets,
+            streams: std::io::stderr().is_terminal(),
+            open: RefCell::default(),
+        }
     }
 
     /// Ends the streamed text, if there is any.
@@ -32,9 +36,17 @@ impl Progress {
 
     /// One short line, however long or many-lined the text. Masked first, since half a secret would not be found.
     pub fn brief(&self, text: &str) -> String {
-        let line = self.mask(text.into()).split_whitespace().collect::<Vec<_>>().join(" ");
+        let line = self
+            .mask(text.into())
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         let end = line.floor_char_boundary(120);
-        format!("{}{}", &line[..end], if end < line.len() { "…" } else { "" })
+        format!(
+            "{}{}",
+            &line[..end],
+            if end < line.len() { "…" } else { "" }
+        )
     }
 
     pub fn step(&self, text: &str) {
@@ -65,7 +77,10 @@ impl Watcher for Progress {
 
 /// Text from a model or a project, made unable to steer a terminal.
 pub fn inert(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.replace("\r\n", "\n").replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 /// A reader that has gone, as in `caveman show | head`, is no error.

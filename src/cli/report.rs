@@ -2,17 +2,18 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::cache::ledger::{self, CacheResult, Entry, Total};
-use crate::context::ending::{Ending, Status};
+use crate::cache::ledger;
+use crate::cache::ledger::{CacheResult, LedgerEntry, Total};
 use crate::context::history::History;
 use crate::model::message::{Purpose, Usage};
+use crate::state::ending::{Ending, Status};
 
 pub struct Report<'a> {
     pub ending: &'a Ending,
     pub history: &'a History,
     /// The turns and requests of this process. `caveman show` has those of the whole run.
     pub turns: u64,
-    pub spent: &'a [Entry],
+    pub spent: &'a [LedgerEntry],
     pub priced: bool,
     pub last_step: &'a str,
     pub resume: String,
@@ -27,7 +28,12 @@ pub fn dollars(cost: Option<f64>) -> String {
 }
 
 pub fn counts(usage: &Usage) -> String {
-    let Usage { fresh, cache_read, cache_write, output } = usage;
+    let Usage {
+        fresh,
+        cache_read,
+        cache_write,
+        output,
+    } = usage;
     format!("{fresh} fresh, {cache_read} cache read, {cache_write} cache write, {output} output")
 }
 
@@ -40,7 +46,9 @@ pub fn usage_error(reason: &str) -> Value {
 
 impl Report<'_> {
     fn total(&self, turns: bool) -> Total {
-        ledger::total(self.spent, |entry| (entry.purpose == Purpose::Turn) == turns)
+        ledger::total(self.spent, |entry| {
+            (entry.purpose == Purpose::Turn) == turns
+        })
     }
 
     fn cost(&self) -> Option<f64> {
@@ -48,9 +56,16 @@ impl Report<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let Report { ending, history, .. } = self;
+        let Report {
+            ending, history, ..
+        } = self;
         let mut rewrites = Map::from_iter([("accepted".into(), json!(0))]);
-        rewrites.extend(history.verdicts.iter().map(|(verdict, count)| (verdict.clone(), json!(count))));
+        rewrites.extend(
+            history
+                .verdicts
+                .iter()
+                .map(|(verdict, count)| (verdict.clone(), json!(count))),
+        );
         json!({
             "run": history.start.run, "status": ending.status, "answer": ending.answer, "turns": self.turns,
             "files_changed": history.files_changed(), "denied": history.denials,
@@ -60,20 +75,39 @@ impl Report<'_> {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let Report { ending, history, .. } = self;
+        let Report {
+            ending, history, ..
+        } = self;
         let files = Vec::from_iter(history.files_changed());
-        let mut lines = Vec::from_iter((!ending.reason.is_empty()).then(|| format!("stopped: {}", ending.reason)));
-        lines.push(format!("files changed: {}", if files.is_empty() { "none".into() } else { files.join(", ") }));
+        let mut lines = Vec::from_iter(
+            (!ending.reason.is_empty()).then(|| format!("stopped: {}", ending.reason)),
+        );
+        lines.push(format!(
+            "files changed: {}",
+            if files.is_empty() {
+                "none".into()
+            } else {
+                files.join(", ")
+            }
+        ));
         if ending.status != Status::Done {
             let flags = std::collections::BTreeSet::from_iter(
-                history.denials.iter().filter_map(|denial| denial.flag.as_deref()),
+                history
+                    .denials
+                    .iter()
+                    .filter_map(|denial| denial.flag.as_deref()),
             );
-            lines.extend(
-                (!flags.is_empty())
-                    .then(|| format!("refused commands would run with: {}", Vec::from_iter(flags).join(" "))),
-            );
+            lines.extend((!flags.is_empty()).then(|| {
+                format!(
+                    "refused commands would run with: {}",
+                    Vec::from_iter(flags).join(" ")
+                )
+            }));
         }
-        lines.push(format!("last step: {}; to go on: {}", self.last_step, self.resume));
+        lines.push(format!(
+            "last step: {}; to go on: {}",
+            self.last_step, self.resume
+        ));
 
         let (main, side) = (self.total(true), self.total(false).usage);
         let mut closing = format!(
@@ -85,8 +119,15 @@ impl Report<'_> {
             main.usage.output
         );
         closing += if main.estimated { " (estimated)" } else { "" };
-        closing += &match self.spent.iter().any(|entry| entry.cache != CacheResult::Unavailable) {
-            true => format!(", {}% cache hits", 100 * main.usage.cache_read / main.usage.input().max(1)),
+        closing += &match self
+            .spent
+            .iter()
+            .any(|entry| entry.cache != CacheResult::Unavailable)
+        {
+            true => format!(
+                ", {}% cache hits",
+                100 * main.usage.cache_read / main.usage.input().max(1)
+            ),
             false => ", cache hits unavailable".into(),
         };
         if side.input() > 0 {

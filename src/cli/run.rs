@@ -5,18 +5,17 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use tempfile::TempDir;
-
 use super::progress::{Progress, inert, print};
 use super::report::Report;
-use super::sources::Sources;
+use crate::agent::breaker::Breaker;
+use crate::agent::caller::{Live, Watcher};
+use crate::config::sources::Sources;
+use crate::context::Context;
 use crate::context::arrival::join;
-use crate::context::breaker::Breaker;
-use crate::context::caller::{Live, Watcher};
-use crate::context::ending::{Ending, Status};
-use crate::context::event::Event;
-use crate::context::{Context, memory};
 use crate::model::message::Reply;
+use crate::state::ending::{Ending, Status};
+use crate::state::event::Event;
+use crate::state::memory;
 use crate::tools::action::Action;
 use crate::tools::{Output, Tools};
 
@@ -34,8 +33,6 @@ pub struct Run {
     remembers: bool,
     resume: String,
     state_dir: PathBuf,
-    /// The commands' `$TMPDIR`, which goes when the run does.
-    _temp: TempDir,
 }
 
 impl Run {
@@ -45,11 +42,15 @@ impl Run {
         tools: Tools,
         sources: &Sources,
         progress: Rc<Progress>,
-        folders: (PathBuf, TempDir),
+        state_dir: PathBuf,
         remembers: bool,
     ) -> Run {
-        let resume = format!("caveman resume {}{}", context.history.start.run, sources.repeated_flags());
-        let (verify, json, (state_dir, _temp)) = (sources.text("verify"), sources.has_flag("json"), folders);
+        let resume = format!(
+            "caveman resume {}{}",
+            context.history.start.run,
+            sources.repeated_flags()
+        );
+        let (verify, json) = (sources.text("verify"), sources.has_flag("json"));
         let (breaker, last_step) = (Breaker::default(), "none".into());
         Run {
             context,
@@ -64,13 +65,12 @@ impl Run {
             remembers,
             resume,
             state_dir,
-            _temp,
         }
     }
 
     /// Makes one turn.
     pub fn ask(&mut self) -> Result<Reply, Ending> {
-        self.context.top_up(&self.tools.policy.workspace);
+        self.context.top_up(&self.tools.files.workspace);
         self.context.ask(&mut self.models)
     }
 
@@ -81,30 +81,42 @@ impl Run {
             Ok(action) => action,
             Err(fault) => {
                 self.announce(format!("bad call: {fault}"));
-                self.context.answer(None, Output::failure(format!("error: {fault}")));
+                self.context
+                    .answer(None, Output::failure(format!("error: {fault}")));
                 return Ok(());
             }
         };
         let warning = self.breaker.admit(&action)?;
         self.announce(action.to_string());
         let (room, context) = (self.context.room(), &mut self.context);
-        let mut output = self.tools.run(&action, room, &mut |change| context.try_record(Event::Change(change)));
+        let mut output = self.tools.run(&action, room, &mut |change| {
+            context.try_record(Event::Change(change))
+        });
         if output.failed {
             let cause = output.trailer.lines().last().or(output.text.lines().next());
-            self.progress.step(&format!("-> {}", cause.unwrap_or_default()));
+            self.progress
+                .step(&format!("-> {}", cause.unwrap_or_default()));
         }
         if let Some(denial) = &output.denial {
-            self.log_denial(serde_json::json!({"run": self.context.history.start.run, "denied": denial}));
+            self.log_denial(
+                serde_json::json!({"run": self.context.history.start.run, "denied": denial}),
+            );
         }
         let advice = self.breaker.observe(&action, output.failed);
-        output.trailer = join([&output.trailer, warning.unwrap_or_default(), advice.unwrap_or_default()]);
+        output.trailer = join([
+            &output.trailer,
+            warning.unwrap_or_default(),
+            advice.unwrap_or_default(),
+        ]);
         self.context.answer(Some(&action), output);
         Ok(self.models.halt.check()?)
     }
 
     /// Whether the answer stands. If `--verify` fails, the model has been told.
     pub fn verify(&mut self, answer: &str) -> Result<bool, Ending> {
-        let Some(command) = self.verify.clone() else { return Ok(true) };
+        let Some(command) = self.verify.clone() else {
+            return Ok(true);
+        };
         self.announce(format!("verify {command}"));
         let output = self.tools.verify(&command);
         if !output.failed {
@@ -119,12 +131,13 @@ impl Run {
     }
 
     fn announce(&mut self, step: String) {
-        self.progress.step(&format!("[{}] {step}", self.context.turns()));
+        self.progress
+            .step(&format!("[{}] {step}", self.context.turns()));
         self.last_step = self.progress.brief(&step);
     }
 
     fn log_denial(&self, mut record: serde_json::Value) {
-        self.tools.runner.secrets.mask_json(&mut record);
+        self.tools.secrets.mask_json(&mut record);
         let log = std::fs::OpenOptions::new()
             .append(true)
             .create(true)
@@ -136,13 +149,16 @@ impl Run {
 
     /// Records and reports the ending, and gives the exit code.
     pub fn finish(mut self, mut ending: Ending) -> u8 {
-        if let (Some(answer), Status::TurnLimit | Status::Budget) = (self.unverified.take(), ending.status) {
+        if let (Some(answer), Status::TurnLimit | Status::Budget) =
+            (self.unverified.take(), ending.status)
+        {
             ending = Ending {
                 answer,
-                ..Status::VerifyFailed.because(format!("the last --verify failed, and {}", ending.reason))
+                ..Status::VerifyFailed
+                    .because(format!("the last --verify failed, and {}", ending.reason))
             };
         }
-        let secrets = &self.tools.runner.secrets;
+        let secrets = &self.tools.secrets;
         (ending.answer, ending.reason) = (secrets.mask(ending.answer), secrets.mask(ending.reason));
         self.context.record(Event::End(ending.clone()));
         let history = &self.context.history;
@@ -150,11 +166,24 @@ impl Run {
             && ending.status == Status::Done
             && let Err(error) = memory::save(&self.state_dir, history, &ending.answer)
         {
-            self.progress.note(&format!("warning: this task could not be remembered: {error}"));
+            self.progress.note(&format!(
+                "warning: this task could not be remembered: {error}"
+            ));
         }
-        let (turns, spent, priced) = (self.context.turns(), &self.models.spent, self.models.main.card.price.is_some());
-        let report =
-            Report { ending: &ending, history, turns, spent, priced, last_step: &self.last_step, resume: self.resume };
+        let (turns, spent, priced) = (
+            self.context.turns(),
+            &self.models.spent,
+            self.models.main.card.price.is_some(),
+        );
+        let report = Report {
+            ending: &ending,
+            history,
+            turns,
+            spent,
+            priced,
+            last_step: &self.last_step,
+            resume: self.resume,
+        };
         self.progress.end_text();
         let printed = match std::io::stdout().is_terminal() {
             _ if self.json => print(format!("{}\n", report.json())),

@@ -5,33 +5,44 @@ use serde_json::{Value, json};
 
 use super::progress::{Progress, inert, print};
 use super::report::{counts, dollars, name};
-use super::settings;
-use super::sources::Sources;
-use crate::cache::ledger::{self, CacheResult, Entry};
-use crate::context::caller::Watcher;
-use crate::context::event::Event;
+use crate::agent::caller::Watcher;
+use crate::cache::ledger;
+use crate::cache::ledger::{CacheResult, LedgerEntry};
+use crate::config::settings;
+use crate::config::sources::Sources;
 use crate::context::history::History;
-use crate::context::{changes, journal};
 use crate::model::message::{Purpose, Usage};
-use crate::rewriter::store::Store;
+use crate::state::event::Event;
+use crate::state::store::Store;
+use crate::state::{changes, journal};
 use crate::tools::action::Action;
 
 const BAR: u64 = 30;
 
-type Includes = fn(&Entry) -> bool;
+type Includes = fn(&LedgerEntry) -> bool;
 
 /// The three kinds of evidence, which are never added together.
 const EVIDENCE: [(&str, Includes); 3] = [
-    ("reported", |entry| entry.purpose == Purpose::Turn && !entry.estimated),
-    ("estimated", |entry| entry.purpose == Purpose::Turn && entry.estimated),
+    ("reported", |entry| {
+        entry.purpose == Purpose::Turn && !entry.estimated
+    }),
+    ("estimated", |entry| {
+        entry.purpose == Purpose::Turn && entry.estimated
+    }),
     ("side", |entry| entry.purpose != Purpose::Turn),
 ];
 
 pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result<u8> {
     let state_dir = settings::state_dir(sources)?.0;
-    let events = journal::read(&journal::find(&state_dir, &settings::workspace()?.root, run)?)?;
+    let events = journal::read(&journal::find(
+        &state_dir,
+        &settings::workspace()?.root,
+        run,
+    )?)?;
     let mut history = History::of(events.clone());
-    changes::settle(&history).into_iter().for_each(|result| history.apply(result));
+    changes::settle(&history)
+        .into_iter()
+        .for_each(|result| history.apply(result));
     let status = events.iter().rev().find_map(|event| match event {
         Event::End(ending) => Some(name(ending.status)),
         Event::Resume | Event::Start(_) => Some("unfinished".into()),
@@ -47,8 +58,15 @@ pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result
             progress.note("warning: the patch touches a secret, which is masked, so those hunks will not apply");
             patch = masked.into();
         }
-        let as_json = || json!({"run": history.start.run, "diff": String::from_utf8_lossy(&patch)}).to_string() + "\n";
-        print(if sources.has_flag("json") { as_json().into() } else { patch.clone() })?;
+        let as_json = || {
+            json!({"run": history.start.run, "diff": String::from_utf8_lossy(&patch)}).to_string()
+                + "\n"
+        };
+        print(if sources.has_flag("json") {
+            as_json().into()
+        } else {
+            patch.clone()
+        })?;
     } else if sources.has_flag("json") {
         print(format!("{}\n", as_json(&events, &history, &status)))?;
     } else {
@@ -58,7 +76,7 @@ pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result
 }
 
 /// A hit with no hint behind it is the provider's doing.
-fn is_organic(entry: &Entry) -> bool {
+fn is_organic(entry: &LedgerEntry) -> bool {
     entry.cache == CacheResult::Hit && !entry.plan.hinted()
 }
 
@@ -67,8 +85,15 @@ fn decision(event: &Event) -> Option<String> {
     match event {
         Event::Decision { reason, .. } | Event::Tripwire { reason, .. } => Some(reason.clone()),
         Event::Result(shown) => shown.shortened.as_ref().map(|shortened| {
-            let how = if shortened.condensed { "condensed" } else { "cut" };
-            format!("output {how} on arrival; the original is {}", shortened.original)
+            let how = if shortened.condensed {
+                "condensed"
+            } else {
+                "cut"
+            };
+            format!(
+                "output {how} on arrival; the original is {}",
+                shortened.original
+            )
         }),
         Event::DropReasoning => Some("dropped reasoning data that this model would refuse".into()),
         _ => None,
@@ -76,7 +101,7 @@ fn decision(event: &Event) -> Option<String> {
 }
 
 fn as_json(events: &[Event], history: &History, status: &str) -> Value {
-    let request = |entry: &Entry| {
+    let request = |entry: &LedgerEntry| {
         let mut request = json!(entry);
         request["organic"] = is_organic(entry).into();
         request
@@ -84,10 +109,16 @@ fn as_json(events: &[Event], history: &History, status: &str) -> Value {
     let (mut turn, mut decisions) = (0, Vec::new());
     for event in events {
         turn += u64::from(matches!(event, Event::Reply { .. }));
-        let turn = if let Event::Decision { turn, .. } = event { *turn } else { turn };
+        let turn = if let Event::Decision { turn, .. } = event {
+            *turn
+        } else {
+            turn
+        };
         decisions.extend(decision(event).map(|reason| json!({"turn": turn, "reason": reason})));
     }
-    let totals = EVIDENCE.iter().map(|(kind, counts)| (*kind, json!(ledger::total(&history.ledger, counts).usage)));
+    let totals = EVIDENCE
+        .iter()
+        .map(|(kind, counts)| (*kind, json!(ledger::total(&history.ledger, counts).usage)));
     json!({
         "run": history.start.run, "task": history.start.request, "status": status, "turns": history.turns,
         "files_changed": history.files_changed(), "requests": history.ledger.iter().map(request).collect::<Value>(),
@@ -100,9 +131,19 @@ fn cost(history: &History) -> Option<f64> {
 }
 
 fn as_text(events: &[Event], history: &History, status: &str, progress: &Progress) -> String {
-    let widest = history.ledger.iter().map(|entry| entry.usage.input() + entry.usage.output).max().unwrap_or(1).max(1);
+    let widest = history
+        .ledger
+        .iter()
+        .map(|entry| entry.usage.input() + entry.usage.output)
+        .max()
+        .unwrap_or(1)
+        .max(1);
     let mut lines = vec![
-        format!("run {}, {status}: {}", history.start.run, progress.brief(&history.start.request)),
+        format!(
+            "run {}, {status}: {}",
+            history.start.run,
+            progress.brief(&history.start.request)
+        ),
         format!(
             "{:8}{:w$}   read   write   fresh  output  cache        plan",
             "turn",
@@ -113,14 +154,40 @@ fn as_text(events: &[Event], history: &History, status: &str, progress: &Progres
     for event in events {
         match event {
             Event::Request { entry, .. } => {
-                let Usage { fresh, cache_read, cache_write, output } = entry.usage;
-                let parts = [("░", cache_read), ("▓", cache_write), ("█", fresh), ("▒", output)];
-                let bar: String =
-                    parts.map(|(mark, tokens)| mark.repeat((tokens * BAR).div_ceil(widest) as usize)).concat();
-                let label =
-                    if entry.purpose == Purpose::Turn { entry.turn.to_string() } else { entry.purpose.name().into() };
-                let cache = if is_organic(entry) { "hit, organic".into() } else { name(entry.cache) };
-                let plan = format!("{}{}", entry.plan, if entry.estimated { " (counts estimated)" } else { "" });
+                let Usage {
+                    fresh,
+                    cache_read,
+                    cache_write,
+                    output,
+                } = entry.usage;
+                let parts = [
+                    ("░", cache_read),
+                    ("▓", cache_write),
+                    ("█", fresh),
+                    ("▒", output),
+                ];
+                let bar: String = parts
+                    .map(|(mark, tokens)| mark.repeat((tokens * BAR).div_ceil(widest) as usize))
+                    .concat();
+                let label = if entry.purpose == Purpose::Turn {
+                    entry.turn.to_string()
+                } else {
+                    entry.purpose.name().into()
+                };
+                let cache = if is_organic(entry) {
+                    "hit, organic".into()
+                } else {
+                    name(entry.cache)
+                };
+                let plan = format!(
+                    "{}{}",
+                    entry.plan,
+                    if entry.estimated {
+                        " (counts estimated)"
+                    } else {
+                        ""
+                    }
+                );
                 lines.push(format!(
                     "{label:8}{bar:w$}{cache_read:7} {cache_write:7} {fresh:7} {output:7}  {cache:13}{plan}",
                     w = BAR as usize + 3
@@ -128,13 +195,22 @@ fn as_text(events: &[Event], history: &History, status: &str, progress: &Progres
             }
             Event::Reply { calls, .. } => {
                 let actions = calls.iter().filter_map(|call| Action::of(call).ok());
-                lines.extend(actions.map(|action| format!("{:8}{}", "", progress.brief(&action.to_string()))));
+                lines.extend(
+                    actions
+                        .map(|action| format!("{:8}{}", "", progress.brief(&action.to_string()))),
+                );
             }
             event => lines.extend(decision(event).map(|reason| format!("{:8}* {reason}", ""))),
         }
     }
-    for (kind, includes) in EVIDENCE.into_iter().filter(|(_, includes)| history.ledger.iter().any(includes)) {
-        lines.push(format!("{kind}: {}", counts(&ledger::total(&history.ledger, includes).usage)));
+    for (kind, includes) in EVIDENCE
+        .into_iter()
+        .filter(|(_, includes)| history.ledger.iter().any(includes))
+    {
+        lines.push(format!(
+            "{kind}: {}",
+            counts(&ledger::total(&history.ledger, includes).usage)
+        ));
     }
     lines.push(format!("{}\n", dollars(cost(history))));
     lines.join("\n")

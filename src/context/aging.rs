@@ -3,15 +3,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::event::Place;
 use super::history::{History, Standing};
-use crate::cache::profile::Profile;
+use crate::model::catalogue::CacheRules;
 use crate::model::message::Step;
 use crate::model::tokens::estimate;
 use crate::rewriter::condense::{Rules, condense};
-use crate::rewriter::store::POINTER;
+use crate::state::event::OutputKind;
+use crate::state::event::Place;
+use crate::state::store::POINTER;
 use crate::tools::action::Action;
-use crate::tools::kind::Kind;
 
 /// The task and the two latest steps are never touched.
 pub const RECENT: usize = 2;
@@ -41,7 +41,7 @@ pub struct Candidate {
 }
 
 pub struct Prices {
-    pub profile: Profile,
+    pub profile: CacheRules,
     /// Calls that are expected to follow, the next one included.
     pub calls: u64,
     pub warm: bool,
@@ -77,31 +77,52 @@ impl Aging {
                 behind += entry.tokens;
             }
             tokens += candidate.saving;
-            cost += if let Edit::Model(cost) = candidate.edit { cost } else { 0.0 };
+            cost += if let Edit::Model(cost) = candidate.edit {
+                cost
+            } else {
+                0.0
+            };
             let cached = behind.saturating_sub(uncached).max(tokens);
-            let gain = prices.profile.edit_saving(tokens, cached, prices.calls, prices.warm) - cost;
+            let gain = prices
+                .profile
+                .edit_saving(tokens, cached, prices.calls, prices.warm)
+                - cost;
             if tokens > prices.theta && best.is_none_or(|best| gain > best.2) {
                 best = Some((from, tokens, gain));
             }
         }
-        best.map(|(from, tokens, gain)| Batch { candidates: candidates.split_off(from), tokens, gain })
+        best.map(|(from, tokens, gain)| Batch {
+            candidates: candidates.split_off(from),
+            tokens,
+            gain,
+        })
     }
 
     fn candidates(&mut self, history: &History, prices: &Prices) -> Vec<Candidate> {
-        let leaned_on: HashSet<_> = history.results().flat_map(|(_, _, standing)| &standing.leans_on).collect();
+        let leaned_on: HashSet<_> = history
+            .results()
+            .flat_map(|(_, _, standing)| &standing.leans_on)
+            .collect();
         let (mut found, mut overwritten, mut later) = (Vec::new(), HashSet::new(), BTreeSet::new());
         for (age, (at, step)) in history.steps().rev().enumerate() {
             let results = &history.entries[at].results;
             if age >= OLD
-                && step.calls.iter().all(|(call, outcome)| call.name == "edit_file" && !outcome.failed)
+                && step
+                    .calls
+                    .iter()
+                    .all(|(call, outcome)| call.name == "edit_file" && !outcome.failed)
                 && leaned_on.iter().all(|place| place.0 != at)
             {
                 found.extend(
-                    self.by_rule.entry((at, 0)).or_insert_with(|| fold(at, step, history.entries[at].tokens)).clone(),
+                    self.by_rule
+                        .entry((at, 0))
+                        .or_insert_with(|| fold(at, step, history.entries[at].tokens))
+                        .clone(),
                 );
                 continue;
             }
-            for (n, ((call, outcome), standing)) in step.calls.iter().zip(results).enumerate().rev() {
+            for (n, ((call, outcome), standing)) in step.calls.iter().zip(results).enumerate().rev()
+            {
                 let (place, text) = ((at, n), &outcome.text);
                 if call.name == "write_file" && !outcome.failed {
                     overwritten.extend(call.path());
@@ -111,21 +132,31 @@ impl Aging {
                 if age < RECENT
                     || is_open
                     || standing.rewritten
-                    || standing.kind == Kind::Original
+                    || standing.kind == OutputKind::Original
                     || leaned_on.contains(&place)
                 {
                     continue;
                 }
-                let is_read = standing.kind == Kind::File && !overwritten.is_empty();
-                let by_rule = if is_read && call.path().is_some_and(|path| overwritten.contains(&path)) {
-                    by_rule(place, text, "expired read", "[the file has been written anew since this read]".into())
-                } else if age >= OLD && standing.kind.is_log() {
-                    self.by_rule.entry(place).or_insert_with(|| old_log(place, text, standing)).clone()
-                } else {
-                    None
-                };
-                found
-                    .extend(by_rule.or_else(|| by_model(place, text, prices).filter(|_| !self.asked.contains(&place))));
+                let is_read = standing.kind == OutputKind::File && !overwritten.is_empty();
+                let by_rule =
+                    if is_read && call.path().is_some_and(|path| overwritten.contains(&path)) {
+                        by_rule(
+                            place,
+                            text,
+                            "expired read",
+                            "[the file has been written anew since this read]".into(),
+                        )
+                    } else if age >= OLD && standing.kind.is_log() {
+                        self.by_rule
+                            .entry(place)
+                            .or_insert_with(|| old_log(place, text, standing))
+                            .clone()
+                    } else {
+                        None
+                    };
+                found.extend(by_rule.or_else(|| {
+                    by_model(place, text, prices).filter(|_| !self.asked.contains(&place))
+                }));
             }
         }
         found.reverse();
@@ -135,16 +166,28 @@ impl Aging {
 
 fn candidate(place: Place, before: u64, after: &str, edit: Edit) -> Option<Candidate> {
     let saving = before.saturating_sub(estimate(after) + POINTER_TOKENS);
-    (saving >= MIN_SAVING).then_some(Candidate { place, edit, saving })
+    (saving >= MIN_SAVING).then_some(Candidate {
+        place,
+        edit,
+        saving,
+    })
 }
 
 fn by_rule(place: Place, before: &str, name: &'static str, after: String) -> Option<Candidate> {
-    candidate(place, estimate(before), &after, Edit::Rule(name, after.clone()))
+    candidate(
+        place,
+        estimate(before),
+        &after,
+        Edit::Rule(name, after.clone()),
+    )
 }
 
 fn old_log(place: Place, text: &str, standing: &Standing) -> Option<Candidate> {
     // The new pointer leads to this text, and so on to its own original.
-    let body = text.rsplit_once(POINTER).filter(|_| standing.condensed).map_or(text, |(body, _)| body);
+    let body = text
+        .rsplit_once(POINTER)
+        .filter(|_| standing.condensed)
+        .map_or(text, |(body, _)| body);
     // Lines that it has "as shown above" would lose their note, and they may be failures.
     let condensed = condense(body, Rules::OldLog, &[]).filter(|_| standing.leans_on.is_empty())?;
     by_rule(place, text, "old log", condensed.text)
@@ -156,21 +199,47 @@ fn by_model(place: Place, text: &str, prices: &Prices) -> Option<Candidate> {
     let (input, output) = prices.rewriter?;
     let saving = estimate(text) / 2;
     let cost = (2.0 * saving as f64 + NEIGHBOURS) * input + saving as f64 * output;
-    let pays = saving > prices.theta && prices.profile.edit_saving(saving, saving, prices.calls, false) > cost;
-    pays.then_some(Candidate { place, edit: Edit::Model(cost), saving })
+    let pays = saving > prices.theta
+        && prices
+            .profile
+            .edit_saving(saving, saving, prices.calls, false)
+            > cost;
+    pays.then_some(Candidate {
+        place,
+        edit: Edit::Model(cost),
+        saving,
+    })
 }
 
 /// An applied edit says its context twice, in JSON. The note keeps the model's words and every changed line.
 /// Shortened arguments are never replayed, because models copy their shape into new calls.
 fn fold(at: usize, step: &Step, tokens: u64) -> Option<Candidate> {
-    let mut note = if step.text.is_empty() { String::new() } else { format!("[You said] {}\n", step.text.trim()) };
+    let mut note = if step.text.is_empty() {
+        String::new()
+    } else {
+        format!("[You said] {}\n", step.text.trim())
+    };
     for (call, _) in &step.calls {
-        let Ok(Action::Edit { path, old, new, all }) = Action::of(call) else { return None };
-        note += &format!("[You called edit_file on {path}{}]\n", if all { ", for all matches" } else { "" });
+        let Ok(Action::Edit {
+            path,
+            old,
+            new,
+            all,
+        }) = Action::of(call)
+        else {
+            return None;
+        };
+        note += &format!(
+            "[You called edit_file on {path}{}]\n",
+            if all { ", for all matches" } else { "" }
+        );
         let (old, new) = (old + "\n", new + "\n");
         let diff = similar::TextDiff::from_lines(&old, &new);
         for hunk in diff.unified_diff().context_radius(1).iter_hunks() {
-            note.extend(hunk.iter_changes().map(|change| format!("{}{}", change.tag(), change.value())));
+            note.extend(
+                hunk.iter_changes()
+                    .map(|change| format!("{}{}", change.tag(), change.value())),
+            );
             note += "@@\n";
         }
         note.truncate(note.trim_end_matches("@@\n").len());

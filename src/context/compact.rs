@@ -28,7 +28,11 @@ pub fn boundary(history: &History, keep: u64) -> Option<usize> {
 /// The replaced part as text, within about `room` bytes.
 pub fn transcript(history: &History, through: usize, room: usize) -> String {
     let replaced = || history.live().skip(1).take_while(|(at, _)| *at <= through);
-    let each = room / replaced().map(|(_, entry)| 1 + entry.results.len()).sum::<usize>().max(1);
+    let each = room
+        / replaced()
+            .map(|(_, entry)| 1 + entry.results.len())
+            .sum::<usize>()
+            .max(1);
     let text = replaced().map(|(_, entry)| match &entry.message {
         Message::User(text) => format!("Note:\n{}\n", prompt::ends(text, each.max(3000))),
         Message::Step(step) => prompt::transcript(step, each / 2, |_| each),
@@ -38,12 +42,23 @@ pub fn transcript(history: &History, through: usize, room: usize) -> String {
 
 /// What stands in for a summary when the window is full and no model gives one.
 pub fn calls_made(history: &History, through: usize) -> String {
-    let calls = history.steps().take_while(|(at, _)| *at <= through).flat_map(|(_, step)| &step.calls);
+    let calls = history
+        .steps()
+        .take_while(|(at, _)| *at <= through)
+        .flat_map(|(_, step)| &step.calls);
     let line = |action: Action, failed| {
-        format!("- {}{}\n", prompt::ends(&action.to_string(), 80), if failed { " (failed)" } else { "" })
+        format!(
+            "- {}{}\n",
+            prompt::ends(&action.to_string(), 80),
+            if failed { " (failed)" } else { "" }
+        )
     };
-    let lines = calls.filter_map(|(call, outcome)| Some(line(Action::of(call).ok()?, outcome.failed)));
-    format!("No summary could be made. The calls were:\n{}", lines.collect::<String>())
+    let lines =
+        calls.filter_map(|(call, outcome)| Some(line(Action::of(call).ok()?, outcome.failed)));
+    format!(
+        "No summary could be made. The calls were:\n{}",
+        lines.collect::<String>()
+    )
 }
 
 /// The model's summary, and what must not depend on it: the user's words, the changed files and an open failure.
@@ -56,7 +71,10 @@ pub fn note(history: &History, through: usize, summary: &str) -> String {
             count <= SUMMARY_WORDS
         })
         .collect();
-    let mut note = format!("[Summary of earlier steps]\n{}\n", summary[..summary.floor_char_boundary(3000)].trim_end());
+    let mut note = format!(
+        "[Summary of earlier steps]\n{}\n",
+        summary[..summary.floor_char_boundary(3000)].trim_end()
+    );
     for (_, words) in history.instructions.iter().filter(|(at, _)| *at <= through) {
         note += &format!("The user added: {words}\n");
     }
@@ -64,10 +82,19 @@ pub fn note(history: &History, through: usize, summary: &str) -> String {
     if !files.is_empty() {
         note += &format!("Files changed so far: {}\n", files.join(", "));
     }
-    let last_log = history.results().rfind(|(_, _, standing)| standing.kind.is_log());
-    if let Some((_, outcome, _)) = last_log.filter(|(place, outcome, _)| place.0 <= through && outcome.failed) {
-        let failures: String = facts::lines(&outcome.text).filter(|line| facts::reports_failure(line)).collect();
-        note += &format!("The last command failed:\n{}\n", prompt::ends(failures.trim_end(), 1200));
+    let last_log = history
+        .results()
+        .rfind(|(_, _, standing)| standing.kind.is_log());
+    if let Some((_, outcome, _)) =
+        last_log.filter(|(place, outcome, _)| place.0 <= through && outcome.failed)
+    {
+        let failures: String = facts::lines(&outcome.text)
+            .filter(|line| facts::reports_failure(line))
+            .collect();
+        note += &format!(
+            "The last command failed:\n{}\n",
+            prompt::ends(failures.trim_end(), 1200)
+        );
     }
     note
 }

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::event::{Event, Place, Shown, Start};
 use crate::cache::ledger;
 use crate::model::message::{Call, Message, Outcome, Purpose, Request, Step};
 use crate::model::tokens;
-use crate::rewriter::store;
+use crate::state::event::OutputKind;
+use crate::state::event::{Event, Place, Shown, Start};
+use crate::state::store;
 use crate::tools::Denial;
 use crate::tools::action::Action;
 use crate::tools::files::Change;
-use crate::tools::kind::Kind;
 
-const INTERRUPTED: &str = "interrupted: the run stopped before this call's result was known; it was not run again";
+const INTERRUPTED: &str =
+    "interrupted: the run stopped before this call's result was known; it was not run again";
 
 pub struct Entry {
     pub message: Message,
@@ -25,7 +26,7 @@ pub struct Entry {
 /// What is known of a result besides its text.
 #[derive(Default)]
 pub struct Standing {
-    pub kind: Kind,
+    pub kind: OutputKind,
     pub condensed: bool,
     pub rewritten: bool,
     pub leans_on: Vec<Place>,
@@ -44,7 +45,7 @@ pub struct History {
     pub last_sent: Option<u64>,
     pub turns: u64,
     pub instructions: Vec<(usize, String)>,
-    pub ledger: Vec<ledger::Entry>,
+    pub ledger: Vec<ledger::LedgerEntry>,
     pub changes: Vec<Change>,
     /// The last change has no result, so it may not have been made.
     pub unsure: bool,
@@ -67,7 +68,11 @@ impl History {
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Start(start) => {
-                *self = History { start, first: 1, ..History::default() };
+                *self = History {
+                    start,
+                    first: 1,
+                    ..History::default()
+                };
                 self.fixed_tokens = tokens::of_request(&self.request(0), &mut tokens::estimate);
                 self.push(Message::User(self.start.task.clone()));
             }
@@ -83,13 +88,27 @@ impl History {
                 }
                 self.ledger.push(entry);
             }
-            Event::Reply { text, opaque, calls } => {
+            Event::Reply {
+                text,
+                opaque,
+                calls,
+            } => {
                 self.turns += 1;
                 // Every call has a result from the start, so no request can hold one without.
-                let pending = Outcome { text: INTERRUPTED.into(), failed: true };
-                let calls: Vec<_> = calls.into_iter().map(|call| (call, pending.clone())).collect();
+                let pending = Outcome {
+                    text: INTERRUPTED.into(),
+                    failed: true,
+                };
+                let calls: Vec<_> = calls
+                    .into_iter()
+                    .map(|call| (call, pending.clone()))
+                    .collect();
                 if !calls.is_empty() || !text.trim().is_empty() {
-                    self.push(Message::Step(Step { text, opaque, calls }));
+                    self.push(Message::Step(Step {
+                        text,
+                        opaque,
+                        calls,
+                    }));
                 }
             }
             Event::Change(change) => {
@@ -101,26 +120,42 @@ impl History {
             }
             Event::Result(shown) => self.answer(shown),
             Event::Rewrite { place, text } => {
-                self.condensed.extend(store::markers(&text).last().map(String::from));
+                self.condensed
+                    .extend(store::markers(&text).last().map(String::from));
                 self.set_text(place, text);
-                if let Some(result) = self.entries.get_mut(place.0).and_then(|entry| entry.results.get_mut(place.1)) {
-                    *result = Standing { kind: result.kind, condensed: true, rewritten: true, ..Standing::default() };
+                if let Some(result) = self
+                    .entries
+                    .get_mut(place.0)
+                    .and_then(|entry| entry.results.get_mut(place.1))
+                {
+                    *result = Standing {
+                        kind: result.kind,
+                        condensed: true,
+                        rewritten: true,
+                        ..Standing::default()
+                    };
                 }
                 self.stand_alone(|source| source == place);
             }
             Event::Fold { message, text } => {
-                self.condensed.extend(store::markers(&text).last().map(String::from));
+                self.condensed
+                    .extend(store::markers(&text).last().map(String::from));
                 self.replace(message, text);
                 self.stand_alone(|source| source.0 == message);
             }
-            Event::Compact { through, text } if (self.first..self.entries.len()).contains(&through) => {
+            Event::Compact { through, text }
+                if (self.first..self.entries.len()).contains(&through) =>
+            {
                 self.replace(through, text);
                 self.edited(self.first);
                 self.first = through;
                 self.stand_alone(|source| (1..=through).contains(&source.0));
             }
             Event::DropReasoning => self.drop_reasoning(1, true),
-            Event::Decision { verdict: Some(verdict), .. } => *self.verdicts.entry(verdict).or_default() += 1,
+            Event::Decision {
+                verdict: Some(verdict),
+                ..
+            } => *self.verdicts.entry(verdict).or_default() += 1,
             Event::Tripwire { .. } => self.tripped = true,
             Event::End(_) => {
                 while self.pending().is_some() {
@@ -133,7 +168,9 @@ impl History {
             }
             Event::Undo => {
                 self.undone = true;
-                self.push(Message::User("The user has undone all your file changes so far.".into()));
+                self.push(Message::User(
+                    "The user has undone all your file changes so far.".into(),
+                ));
             }
             Event::Compact { .. } | Event::Decision { .. } => {}
         }
@@ -146,8 +183,13 @@ impl History {
     }
 
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = (usize, &Step)> + Clone {
-        self.live()
-            .filter_map(|(at, entry)| if let Message::Step(step) = &entry.message { Some((at, step)) } else { None })
+        self.live().filter_map(|(at, entry)| {
+            if let Message::Step(step) = &entry.message {
+                Some((at, step))
+            } else {
+                None
+            }
+        })
     }
 
     /// The answered calls that are in the prompt.
@@ -168,10 +210,16 @@ impl History {
 
     /// The text that the model itself has put into files, in the calls that are in the prompt.
     pub fn written(&self) -> Vec<(Place, String)> {
-        let calls =
-            self.steps().flat_map(|(at, step)| step.calls.iter().zip(0..).map(move |(pair, n)| ((at, n), pair)));
+        let calls = self.steps().flat_map(|(at, step)| {
+            step.calls
+                .iter()
+                .zip(0..)
+                .map(move |(pair, n)| ((at, n), pair))
+        });
         let text = |(place, (call, outcome)): (Place, &(Call, Outcome))| match Action::of(call) {
-            Ok(Action::Write { content: text, .. } | Action::Edit { new: text, .. }) if !outcome.failed => {
+            Ok(Action::Write { content: text, .. } | Action::Edit { new: text, .. })
+                if !outcome.failed =>
+            {
                 Some((place, text))
             }
             _ => None,
@@ -181,7 +229,13 @@ impl History {
 
     pub fn request(&self, max_output: u64) -> Request<'_> {
         let messages = self.live().map(|(_, entry)| &entry.message).collect();
-        Request { system: &self.start.system, tools: &self.start.tools, messages, max_output, deterministic: false }
+        Request {
+            system: &self.start.system,
+            tools: &self.start.tools,
+            messages,
+            max_output,
+            deterministic: false,
+        }
     }
 
     /// An estimate of the whole prompt.
@@ -190,11 +244,18 @@ impl History {
     }
 
     pub fn tokens_from(&self, from: usize) -> u64 {
-        self.live().filter(|(at, _)| *at >= from).map(|(_, entry)| entry.tokens).sum()
+        self.live()
+            .filter(|(at, _)| *at >= from)
+            .map(|(_, entry)| entry.tokens)
+            .sum()
     }
 
     pub fn files_changed(&self) -> BTreeSet<&str> {
-        self.changes.iter().filter(|_| !self.undone).map(|change| change.path.as_str()).collect()
+        self.changes
+            .iter()
+            .filter(|_| !self.undone)
+            .map(|change| change.path.as_str())
+            .collect()
     }
 
     /// The first call of the latest reply that has no result.
@@ -206,16 +267,23 @@ impl History {
 
     fn push(&mut self, message: Message) {
         let tokens = tokens::of_message(&message, &mut tokens::estimate);
-        self.entries.push(Entry { message, results: Vec::new(), tokens });
+        self.entries.push(Entry {
+            message,
+            results: Vec::new(),
+            tokens,
+        });
     }
 
     fn answer(&mut self, shown: Shown) {
         if std::mem::take(&mut self.unsure) && shown.failed {
             self.changes.pop();
         }
-        let Some((at, n)) = self.pending() else { return };
+        let Some((at, n)) = self.pending() else {
+            return;
+        };
         let shortened = shown.shortened.unwrap_or_default();
-        self.condensed.extend(shortened.condensed.then_some(shortened.original));
+        self.condensed
+            .extend(shortened.condensed.then_some(shortened.original));
         self.denials.extend(shown.denial);
         let (leans_on, alone) = (shortened.leans_on, shortened.alone);
         let entry = &mut self.entries[at];
@@ -227,13 +295,23 @@ impl History {
             alone,
         });
         if let Message::Step(step) = &mut entry.message {
-            entry.tokens = entry.tokens + tokens::estimate(&shown.text) - tokens::estimate(INTERRUPTED);
-            step.calls[n].1 = Outcome { text: shown.text, failed: shown.failed };
+            entry.tokens =
+                entry.tokens + tokens::estimate(&shown.text) - tokens::estimate(INTERRUPTED);
+            step.calls[n].1 = Outcome {
+                text: shown.text,
+                failed: shown.failed,
+            };
         }
     }
 
     fn set_text(&mut self, (at, n): Place, text: String) {
-        let Some(entry) = self.entries.get_mut(at).filter(|entry| n < entry.results.len()) else { return };
+        let Some(entry) = self
+            .entries
+            .get_mut(at)
+            .filter(|entry| n < entry.results.len())
+        else {
+            return;
+        };
         if let Message::Step(step) = &mut entry.message {
             step.calls[n].1.text = text;
         }
@@ -267,7 +345,9 @@ impl History {
 
     /// A result that said "as shown above" of text that is now gone gets those lines back.
     fn stand_alone(&mut self, gone: impl Fn(Place) -> bool) {
-        let leaning = self.results().filter(|(_, _, standing)| standing.leans_on.iter().any(|source| gone(*source)));
+        let leaning = self
+            .results()
+            .filter(|(_, _, standing)| standing.leans_on.iter().any(|source| gone(*source)));
         for (at, n) in leaning.map(|(place, ..)| place).collect::<Vec<_>>() {
             let standing = &mut self.entries[at].results[n];
             standing.leans_on.clear();

@@ -28,12 +28,20 @@ pub struct Call {
 impl Call {
     /// The arguments as an object; an empty one if they are anything else.
     pub fn input(&self) -> Value {
-        serde_json::from_str(&self.arguments).ok().filter(Value::is_object).unwrap_or_else(|| json!({}))
+        serde_json::from_str(&self.arguments)
+            .ok()
+            .filter(Value::is_object)
+            .unwrap_or_else(|| json!({}))
     }
 
     /// The file that it names, if it names one.
     pub fn path(&self) -> Option<String> {
-        Some(self.input()["path"].as_str()?.trim_start_matches("./").to_owned())
+        Some(
+            self.input()["path"]
+                .as_str()?
+                .trim_start_matches("./")
+                .to_owned(),
+        )
     }
 }
 
@@ -82,7 +90,10 @@ impl Reply {
     pub fn without_thinking(&self) -> &str {
         match self.text.trim_start().strip_prefix("<think>") {
             Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer),
-            None => self.text.split_once("\n</think>\n").map_or(&self.text, |(_, answer)| answer),
+            None => self
+                .text
+                .split_once("\n</think>\n")
+                .map_or(&self.text, |(_, answer)| answer),
         }
     }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 use ureq::http::Uri;
 
 use super::message::Request;
-use super::partial::Partial;
-use super::{anthropic, bedrock, gemini, openai_chat, openai_responses};
+use super::wire::partial::Partial;
+use super::wire::{anthropic, bedrock, gemini, openai_chat, openai_responses};
 
 pub struct Provider {
     pub name: &'static str,
@@ -63,22 +63,33 @@ pub fn named(name: &str) -> Option<&'static Provider> {
 }
 
 pub fn for_url(url: &Uri) -> Option<&'static Provider> {
-    let (host, path) = (url.host().unwrap_or_default(), url.path().trim_end_matches('/'));
-    named(match ENDINGS.iter().find(|(ending, _)| path.ends_with(ending)) {
-        Some((_, name)) => name,
-        None if path.contains("/openai/deployments/") => "chat",
-        None if host == "api.openai.com" || is_azure(url) && !path.contains("/anthropic") => "responses",
-        None if host == "api.anthropic.com" => "anthropic",
-        None if path.ends_with("/openai") || host == "openrouter.ai" => "chat",
-        None if host == "generativelanguage.googleapis.com" => "gemini",
-        None if host.starts_with("bedrock-runtime.") => "bedrock",
-        None => return None,
-    })
+    let (host, path) = (
+        url.host().unwrap_or_default(),
+        url.path().trim_end_matches('/'),
+    );
+    named(
+        match ENDINGS.iter().find(|(ending, _)| path.ends_with(ending)) {
+            Some((_, name)) => name,
+            None if path.contains("/openai/deployments/") => "chat",
+            None if host == "api.openai.com" || is_azure(url) && !path.contains("/anthropic") => {
+                "responses"
+            }
+            None if host == "api.anthropic.com" => "anthropic",
+            None if path.ends_with("/openai") || host == "openrouter.ai" => "chat",
+            None if host == "generativelanguage.googleapis.com" => "gemini",
+            None if host.starts_with("bedrock-runtime.") => "bedrock",
+            None => return None,
+        },
+    )
 }
 
 /// The vendor's own wire, for a model named as its vendor names it.
 pub fn for_model(model: &str) -> Option<&'static Provider> {
-    let numbered = |prefix| model.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(char::is_numeric));
+    let numbered = |prefix| {
+        model
+            .strip_prefix(prefix)
+            .is_some_and(|rest: &str| rest.starts_with(char::is_numeric))
+    };
     named(match model {
         _ if model.starts_with("claude-") => "anthropic",
         _ if model.starts_with("gemini-") => "gemini",
@@ -90,17 +101,33 @@ pub fn for_model(model: &str) -> Option<&'static Provider> {
 
 /// The model that a Gemini, Bedrock or dated Azure endpoint names in its path.
 pub fn model_in(url: &Uri) -> Option<String> {
-    let rest = ["/models/", "/model/", "/deployments/"].iter().find_map(|before| url.path().split_once(before))?.1;
+    let rest = ["/models/", "/model/", "/deployments/"]
+        .iter()
+        .find_map(|before| url.path().split_once(before))?
+        .1;
     let name = rest.split('/').next()?;
-    let name = name.rsplit_once(':').filter(|(_, verb)| verb.ends_with("Content")).map_or(name, |(name, _)| name);
-    Some(percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned())
+    let name = name
+        .rsplit_once(':')
+        .filter(|(_, verb)| verb.ends_with("Content"))
+        .map_or(name, |(name, _)| name);
+    Some(
+        percent_encoding::percent_decode_str(name)
+            .decode_utf8_lossy()
+            .into_owned(),
+    )
 }
 
 /// The URL without its endpoint and query.
 pub fn base_of(url: &Uri) -> String {
     let path = url.path().trim_end_matches('/');
-    let path = match ENDINGS.iter().find_map(|(ending, _)| path.strip_suffix(ending)) {
-        Some(rest) => ["/models/", "/model/"].iter().find_map(|part| rest.rsplit_once(part)).map_or(rest, |cut| cut.0),
+    let path = match ENDINGS
+        .iter()
+        .find_map(|(ending, _)| path.strip_suffix(ending))
+    {
+        Some(rest) => ["/models/", "/model/"]
+            .iter()
+            .find_map(|part| rest.rsplit_once(part))
+            .map_or(rest, |cut| cut.0),
         None if path.is_empty() && is_azure(url) => "/openai/v1",
         None if path.is_empty() => "/v1",
         None => path,
@@ -110,15 +137,24 @@ pub fn base_of(url: &Uri) -> String {
 
 /// Scheme, host and port: what decides whether a key may follow.
 pub fn origin(url: &Uri) -> String {
-    let port = url.port_u16().map(|port| format!(":{port}")).unwrap_or_default();
-    format!("{}://{}{port}", url.scheme_str().unwrap_or_default(), url.host().unwrap_or_default().to_lowercase())
+    let port = url
+        .port_u16()
+        .map(|port| format!(":{port}"))
+        .unwrap_or_default();
+    format!(
+        "{}://{}{port}",
+        url.scheme_str().unwrap_or_default(),
+        url.host().unwrap_or_default().to_lowercase()
+    )
 }
 
 fn is_azure(url: &Uri) -> bool {
     let (host, path) = (url.host().unwrap_or_default(), url.path());
     host.ends_with(".azure.com")
         || path.starts_with("/openai/deployments/")
-        || url.query().is_some_and(|query| query.contains("api-version="))
+        || url
+            .query()
+            .is_some_and(|query| query.contains("api-version="))
         || path.starts_with("/openai/v1") && !host.ends_with("groq.com")
 }
 
@@ -134,14 +170,25 @@ impl Provider {
                 origin(url) + path.trim_end_matches("-stream")
             }
             "" => {
-                let version = self.base.rsplit_once(".com").map_or("", |(_, version)| version);
-                (if is_azure(url) { base_of(url) } else { origin(url) + version }) + &self.path.replace("{}", &model)
+                let version = self
+                    .base
+                    .rsplit_once(".com")
+                    .map_or("", |(_, version)| version);
+                (if is_azure(url) {
+                    base_of(url)
+                } else {
+                    origin(url) + version
+                }) + &self.path.replace("{}", &model)
             }
             _ => base_of(url) + &self.path.replace("{}", &model),
         };
-        let streams = path.ends_with(":streamGenerateContent") && !url.query().is_some_and(|q| q.contains("alt=sse"));
+        let streams = path.ends_with(":streamGenerateContent")
+            && !url.query().is_some_and(|q| q.contains("alt=sse"));
         for query in url.query().into_iter().chain(streams.then_some("alt=sse")) {
-            endpoint = format!("{endpoint}{}{query}", if endpoint.contains('?') { '&' } else { '?' });
+            endpoint = format!(
+                "{endpoint}{}{query}",
+                if endpoint.contains('?') { '&' } else { '?' }
+            );
         }
         endpoint
     }
@@ -154,7 +201,11 @@ impl Provider {
             // An Entra token is a JWT, which Azure takes only as a bearer.
             true if key.starts_with("eyJ") => vec![own],
             // Other servers copy Azure's `/openai/v1` path, so both forms go where the path is the only sign.
-            true if url.path().starts_with("/openai/v1") && !origin(url).ends_with(".azure.com") => vec![azure, own],
+            true if url.path().starts_with("/openai/v1")
+                && !origin(url).ends_with(".azure.com") =>
+            {
+                vec![azure, own]
+            }
             true => vec![azure],
             false => vec![own],
         }
@@ -188,7 +239,10 @@ mod tests {
         for (url, name, endpoint) in rows {
             let url: Uri = url.parse().unwrap();
             let provider = for_url(&url).unwrap();
-            assert_eq!((provider.name, provider.endpoint(&url, "m:0").as_str()), (name, endpoint));
+            assert_eq!(
+                (provider.name, provider.endpoint(&url, "m:0").as_str()),
+                (name, endpoint)
+            );
         }
         assert!(for_url(&"http://h/v1".parse().unwrap()).is_none());
     }
@@ -203,7 +257,11 @@ mod tests {
             ("olmo", None),
             ("anthropic/claude-sonnet-5.5", None),
         ] {
-            assert_eq!(for_model(model).map(|provider| provider.name), name, "{model}");
+            assert_eq!(
+                for_model(model).map(|provider| provider.name),
+                name,
+                "{model}"
+            );
         }
     }
 }

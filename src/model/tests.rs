@@ -27,10 +27,34 @@ fn assemble(provider: &str, events: &[Value]) -> (Reply, Option<Reported>) {
 
 /// The request that would follow this reply.
 fn sent_back(provider: &str, reply: Reply) -> Value {
-    let calls = reply.calls.into_iter().map(|call| (call, Outcome { text: "out".into(), failed: false })).collect();
-    let messages = [Message::User("u".into()), Message::Step(Step { text: reply.text, opaque: reply.opaque, calls })];
-    let request =
-        Request { system: "s", tools: &[], messages: messages.iter().collect(), max_output: 9, deterministic: false };
+    let calls = reply
+        .calls
+        .into_iter()
+        .map(|call| {
+            (
+                call,
+                Outcome {
+                    text: "out".into(),
+                    failed: false,
+                },
+            )
+        })
+        .collect();
+    let messages = [
+        Message::User("u".into()),
+        Message::Step(Step {
+            text: reply.text,
+            opaque: reply.opaque,
+            calls,
+        }),
+    ];
+    let request = Request {
+        system: "s",
+        tools: &[],
+        messages: messages.iter().collect(),
+        max_output: 9,
+        deterministic: false,
+    };
     (provider::named(provider).unwrap().encode)("m", &request)
 }
 
@@ -39,24 +63,38 @@ fn delta(delta: Value) -> Value {
 }
 
 #[test]
-fn s2_calls_are_told_apart_however_the_server_labels_them() {
+fn calls_are_told_apart_however_the_server_labels_them() {
     let piece = |index: Option<u8>, id: &str, name: &str, arguments: &str| {
-        delta(json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}))
+        delta(
+            json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}),
+        )
     };
     let (one, two) = (r#"{"n":1}"#, r#"{"n":2}"#);
     for events in [
         vec![piece(Some(0), "x", "a", one), piece(Some(0), "y", "b", two)],
-        vec![piece(None, "x", "a", &one[..3]), piece(None, "", "", &one[3..]), piece(None, "y", "b", two)],
+        vec![
+            piece(None, "x", "a", &one[..3]),
+            piece(None, "", "", &one[3..]),
+            piece(None, "y", "b", two),
+        ],
         vec![piece(Some(0), "", "a", one), piece(Some(1), "", "b", two)],
         vec![piece(None, "", "a", one), piece(None, "", "b", two)],
-        vec![piece(Some(0), "x", "a", &one[..3]), piece(Some(0), "z", "", &one[3..]), piece(Some(1), "y", "b", two)],
+        vec![
+            piece(Some(0), "x", "a", &one[..3]),
+            piece(Some(0), "z", "", &one[3..]),
+            piece(Some(1), "y", "b", two),
+        ],
         vec![
             piece(Some(0), "x", "a", ""),
             piece(Some(1), "y", "b", ""),
             piece(Some(0), "", "", one),
             piece(Some(1), "", "", two),
         ],
-        vec![piece(Some(0), "x", "a", &one[..3]), piece(Some(0), "x", "a", &one[3..]), piece(Some(1), "y", "b", two)],
+        vec![
+            piece(Some(0), "x", "a", &one[..3]),
+            piece(Some(0), "x", "a", &one[3..]),
+            piece(Some(1), "y", "b", two),
+        ],
         vec![
             piece(Some(0), "x", "a", &one[..3]),
             piece(Some(1), "x", "b", &two[..3]),
@@ -67,20 +105,42 @@ fn s2_calls_are_told_apart_however_the_server_labels_them() {
             {"function": {"name": "a", "arguments": {"n": 1}}}, {"function": {"name": "b", "arguments": two}}]}}]})],
     ] {
         let calls = assemble("chat", &events).0.calls;
-        let seen: Vec<_> = calls.iter().map(|call| (call.name.as_str(), call.arguments.as_str())).collect();
+        let seen: Vec<_> = calls
+            .iter()
+            .map(|call| (call.name.as_str(), call.arguments.as_str()))
+            .collect();
         assert_eq!(seen, [("a", one), ("b", two)], "{events:?}");
     }
     assert_eq!(
-        assemble("chat", &[piece(Some(0), "x", "read_", ""), piece(Some(0), "", "file", one)]).0.calls[0].name,
+        assemble(
+            "chat",
+            &[
+                piece(Some(0), "x", "read_", ""),
+                piece(Some(0), "", "file", one)
+            ]
+        )
+        .0
+        .calls[0]
+            .name,
         "read_file"
     );
 }
 
 #[test]
-fn s6_reasoning_goes_back_under_the_name_that_it_came_by() {
-    let call = delta(json!({"tool_calls": [{"id": "c", "function": {"name": "a"}, "extra_content": {"google": 1}}]}));
+fn reasoning_goes_back_under_the_name_that_it_came_by() {
+    let call = delta(
+        json!({"tool_calls": [{"id": "c", "function": {"name": "a"}, "extra_content": {"google": 1}}]}),
+    );
     for name in ["reasoning_content", "reasoning"] {
-        let reply = assemble("chat", &[delta(json!({name: "I "})), delta(json!({name: "think"})), call.clone()]).0;
+        let reply = assemble(
+            "chat",
+            &[
+                delta(json!({name: "I "})),
+                delta(json!({name: "think"})),
+                call.clone(),
+            ],
+        )
+        .0;
         let message = &sent_back("chat", reply)["messages"][2];
         assert_eq!(
             (&message[name], &message["tool_calls"][0]["extra_content"]),
@@ -94,13 +154,15 @@ fn s6_reasoning_goes_back_under_the_name_that_it_came_by() {
         call,
     ];
     let message = &sent_back("chat", assemble("chat", &pieces).0)["messages"][2];
-    assert_eq!(message["reasoning_details"], json!([{"type": "t", "index": 0, "text": "ab", "signature": "s"}]));
+    assert_eq!(
+        message["reasoning_details"],
+        json!([{"type": "t", "index": 0, "text": "ab", "signature": "s"}])
+    );
 }
 
 /// For each wire, a reply with reasoning, text and a call, billed as 10 fresh, 20 read and 7 output tokens.
 fn samples() -> [(&'static str, Vec<Value>); 5] {
-    let block =
-        |index: u8, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
+    let block = |index: u8, block: Value| json!({"type": "content_block_start", "index": index, "content_block": block});
     let grow = |index: u8, delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let item = |item: Value| json!({"type": "response.output_item.done", "item": item});
     [
@@ -131,11 +193,15 @@ fn samples() -> [(&'static str, Vec<Value>); 5] {
         (
             "responses",
             vec![
-                item(json!({"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "SIGNED"})),
+                item(
+                    json!({"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "SIGNED"}),
+                ),
                 item(
                     json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "hi"}]}),
                 ),
-                item(json!({"type": "function_call", "call_id": "c", "name": "a", "arguments": "{\"n\":1}"})),
+                item(
+                    json!({"type": "function_call", "call_id": "c", "name": "a", "arguments": "{\"n\":1}"}),
+                ),
                 json!({"type": "response.completed", "response": {"status": "completed",
                 "usage": {"input_tokens": 30, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 20}}}}),
             ],
@@ -164,7 +230,9 @@ fn samples() -> [(&'static str, Vec<Value>); 5] {
 fn every_wire_gives_the_same_reply_and_usage() {
     for (provider, events) in samples() {
         let (reply, reported) = assemble(provider, &events);
-        let Call { name, arguments, .. } = &reply.calls[0];
+        let Call {
+            name, arguments, ..
+        } = &reply.calls[0];
         assert_eq!(
             (&*reply.text, &**name, &**arguments, &reply.stop),
             ("hi", "a", r#"{"n":1}"#, &Stop::Complete),
@@ -172,10 +240,18 @@ fn every_wire_gives_the_same_reply_and_usage() {
         );
         assert_eq!(
             reported.unwrap().usage,
-            message::Usage { fresh: 10, cache_read: 20, cache_write: 0, output: 7 },
+            message::Usage {
+                fresh: 10,
+                cache_read: 20,
+                cache_write: 0,
+                output: 7
+            },
             "{provider}"
         );
-        assert!(sent_back(provider, reply).to_string().contains("SIGNED"), "{provider}");
+        assert!(
+            sent_back(provider, reply).to_string().contains("SIGNED"),
+            "{provider}"
+        );
     }
 }
 
@@ -205,12 +281,23 @@ fn damaged_events_never_panic_and_always_go_back_paired() {
     for (seed, mut rng) in crate::seeds(3000) {
         let (provider, events) = rng.choice(&samples).unwrap();
         let mut events: Vec<_> = (0..rng.usize(1..12))
-            .map(|at| rng.choice([&events[at % events.len()], &events[0]]).unwrap().clone())
+            .map(|at| {
+                rng.choice([&events[at % events.len()], &events[0]])
+                    .unwrap()
+                    .clone()
+            })
             .collect();
         events.iter_mut().for_each(|event| mutate(event, &mut rng));
         let reply = assemble(provider, &events).0;
         let calls = reply.calls.len();
-        assert_eq!(sent_back(provider, reply).to_string().matches("\"out\"").count(), calls, "seed {seed}");
+        assert_eq!(
+            sent_back(provider, reply)
+                .to_string()
+                .matches("\"out\"")
+                .count(),
+            calls,
+            "seed {seed}"
+        );
     }
 }
 
@@ -239,29 +326,61 @@ fn a_stream_gives_the_same_events_however_it_is_split() {
         b"id",
     ];
     for (seed, mut rng) in crate::seeds(500) {
-        let body: Vec<u8> = (0..rng.usize(..30)).flat_map(|_| rng.choice(pieces).unwrap().to_vec()).collect();
-        let whole: Vec<_> = sse::payloads(std::io::Cursor::new(body.clone())).map(Result::ok).collect();
-        assert_eq!(sse::payloads(Trickle(body, rng)).map(Result::ok).collect::<Vec<_>>(), whole, "seed {seed}");
+        let body: Vec<u8> = (0..rng.usize(..30))
+            .flat_map(|_| rng.choice(pieces).unwrap().to_vec())
+            .collect();
+        let whole: Vec<_> = net::sse::payloads(std::io::Cursor::new(body.clone()))
+            .map(Result::ok)
+            .collect();
+        assert_eq!(
+            net::sse::payloads(Trickle(body, rng))
+                .map(Result::ok)
+                .collect::<Vec<_>>(),
+            whole,
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn usage_is_read_wherever_chat_servers_put_it() {
-    let usage = |usage: Value| assemble("chat", &[json!({"choices": [{"usage": usage}]})]).1.unwrap().usage;
+    let usage = |usage: Value| {
+        assemble("chat", &[json!({"choices": [{"usage": usage}]})])
+            .1
+            .unwrap()
+            .usage
+    };
     let qwen = json!({"prompt_tokens": 30, "completion_tokens": 1, "prompt_tokens_details": {"cache_creation_input_tokens": 20}});
-    assert_eq!((usage(qwen.clone()).fresh, usage(qwen).cache_write), (10, 20));
-    assert_eq!(usage(json!({"prompt_tokens": 20, "completion_tokens": 424, "total_tokens": 1016})).output, 996);
+    assert_eq!(
+        (usage(qwen.clone()).fresh, usage(qwen).cache_write),
+        (10, 20)
+    );
+    assert_eq!(
+        usage(json!({"prompt_tokens": 20, "completion_tokens": 424, "total_tokens": 1016})).output,
+        996
+    );
 }
 
 #[test]
 fn a_servers_demands_on_the_order_of_messages_are_met() {
-    let step = Message::Step(Step { calls: vec![Default::default()], ..Step::default() });
+    let step = Message::Step(Step {
+        calls: vec![Default::default()],
+        ..Step::default()
+    });
     let user = Message::User("u".into());
-    let request =
-        Request { system: "s", tools: &[], messages: vec![&user, &step, &user], max_output: 9, deterministic: false };
+    let request = Request {
+        system: "s",
+        tools: &[],
+        messages: vec![&user, &step, &user],
+        max_output: 9,
+        deterministic: false,
+    };
     let sent = |provider, rejection: &str, list: &str, field: &str| {
         let mut model = Model::new(endpoint(provider), &Halt::default()).unwrap();
-        assert_eq!(model.adapt(rejection, &request, &json!({})).is_some(), !rejection.is_empty());
+        assert_eq!(
+            model.adapt(rejection, &request, &json!({})).is_some(),
+            !rejection.is_empty()
+        );
         assert_eq!(model.adapt(rejection, &request, &json!({})), None);
         items(&model.encode(&request)[list])
             .iter()
@@ -269,14 +388,35 @@ fn a_servers_demands_on_the_order_of_messages_are_met() {
             .collect::<Vec<_>>()
             .join(" ")
     };
-    assert_eq!(sent("gemini", "", "contents", "role"), "user model user user");
     assert_eq!(
-        sent("chat", "Unexpected role 'user' after role 'tool'", "messages", "role"),
+        sent("gemini", "", "contents", "role"),
+        "user model user user"
+    );
+    assert_eq!(
+        sent(
+            "chat",
+            "Unexpected role 'user' after role 'tool'",
+            "messages",
+            "role"
+        ),
         "system user assistant tool assistant user"
     );
     assert_eq!(
-        sent("bedrock", "cannot be provided in the same turn", "messages", "role"),
+        sent(
+            "bedrock",
+            "cannot be provided in the same turn",
+            "messages",
+            "role"
+        ),
         "user assistant user assistant user"
     );
-    assert_eq!(sent("chat", "reasoning_content must be passed back", "messages", "reasoning_content"), "- -  - -");
+    assert_eq!(
+        sent(
+            "chat",
+            "reasoning_content must be passed back",
+            "messages",
+            "reasoning_content"
+        ),
+        "- -  - -"
+    );
 }

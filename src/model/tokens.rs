@@ -42,7 +42,9 @@ fn class(byte: u8) -> Class {
 
 /// Weights, in sixteenths of a token, were fitted to o200k on source files and logs; the spread is about 8%.
 pub fn estimate(text: &str) -> u64 {
-    let same_run = |a: &u8, b: &u8| class(*a) == class(*b) && !(a.is_ascii_lowercase() && b.is_ascii_uppercase());
+    let same_run = |a: &u8, b: &u8| {
+        class(*a) == class(*b) && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    };
     let weight = |run: &[u8]| match (class(run[0]), run.len()) {
         (Class::Letter, n) => 16 + n.saturating_sub(6) + n.saturating_sub(20) * 3,
         (Class::Digit, n) => 16 * n.div_ceil(3),
@@ -52,35 +54,64 @@ pub fn estimate(text: &str) -> u64 {
         (Class::Mark, n) => 16 + (n.min(6) - 2) * 4 + n / 2,
         (Class::Wide, n) => 4 + n * 4,
     };
-    text.as_bytes().chunk_by(same_run).map(weight).sum::<usize>().div_ceil(16) as u64
+    text.as_bytes()
+        .chunk_by(same_run)
+        .map(weight)
+        .sum::<usize>()
+        .div_ceil(16) as u64
 }
 
 /// A floor, for when too few tokens cost more than too many. o200k first splits text into words, numbers, marks and
 /// gaps, and no token spans two of those. On source, the true count is about 9% higher.
 pub fn at_least(text: &str) -> u64 {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r"[^\r\n0-9A-Za-z\x80-\xff]?(?:[A-Z]*[a-z\x80-\xff]+|[A-Z]+)(?:'(?i:[stmd]|re|ve|ll))?";
-        Regex::new(&format!(r"(?-u){word}|\d{{1,3}}| ?[^\s0-9A-Za-z\x80-\xff]+[\r\n/]*|\s*[\r\n]|\s+")).unwrap()
+        let word =
+            r"[^\r\n0-9A-Za-z\x80-\xff]?(?:[A-Z]*[a-z\x80-\xff]+|[A-Z]+)(?:'(?i:[stmd]|re|ve|ll))?";
+        Regex::new(&format!(
+            r"(?-u){word}|\d{{1,3}}| ?[^\s0-9A-Za-z\x80-\xff]+[\r\n/]*|\s*[\r\n]|\s+"
+        ))
+        .unwrap()
     });
     // A line of Chinese is one piece of many tokens.
     (PIECE.find_iter(text.as_bytes()).count() as u64).max(estimate(text) * 2 / 3)
 }
 
 pub fn of_message(message: &Message, count: &mut impl FnMut(&str) -> u64) -> u64 {
-    let mut block = |text: &str| if text.is_empty() { 0 } else { count(text) + BLOCK };
+    let mut block = |text: &str| {
+        if text.is_empty() {
+            0
+        } else {
+            count(text) + BLOCK
+        }
+    };
     match message {
         Message::User(text) => block(text),
         Message::Step(step) => {
-            let calls = step.calls.iter().map(|(call, outcome)| 2 + block(&call.arguments) + block(&outcome.text));
+            let calls = step
+                .calls
+                .iter()
+                .map(|(call, outcome)| 2 + block(&call.arguments) + block(&outcome.text));
             calls.sum::<u64>() + block(&step.text)
         }
     }
 }
 
 pub fn of_request(request: &Request, count: &mut impl FnMut(&str) -> u64) -> u64 {
-    let tools = request.tools.iter().map(|tool| serde_json::json!([tool.name, tool.description, tool.parameters]));
-    let fixed = tools.map(|tool| count(&tool.to_string()) + BLOCK).sum::<u64>() + count(request.system) + BLOCK;
-    fixed + request.messages.iter().map(|message| of_message(message, count)).sum::<u64>()
+    let tools = request
+        .tools
+        .iter()
+        .map(|tool| serde_json::json!([tool.name, tool.description, tool.parameters]));
+    let fixed = tools
+        .map(|tool| count(&tool.to_string()) + BLOCK)
+        .sum::<u64>()
+        + count(request.system)
+        + BLOCK;
+    fixed
+        + request
+            .messages
+            .iter()
+            .map(|message| of_message(message, count))
+            .sum::<u64>()
 }
 
 #[cfg(test)]
@@ -90,10 +121,22 @@ mod tests {
     #[test]
     fn the_estimate_is_near_the_exact_count_and_the_floor_is_under_it() {
         let chinese = "这个函数计算订单的总价，并且加上税费。\n".repeat(30);
-        for text in [include_str!("message.rs"), include_str!("../../LICENSE-MIT"), &chinese] {
+        for text in [
+            include_str!("message.rs"),
+            include_str!("../../LICENSE-MIT"),
+            &chinese,
+        ] {
             let ratio = estimate(text) as f64 / exact(text) as f64;
-            assert!((0.8..1.25).contains(&ratio), "{ratio} for {:?}", text.lines().next());
-            assert!((exact(text) * 6 / 10..=exact(text)).contains(&at_least(text)), "{:?}", text.lines().next());
+            assert!(
+                (0.8..1.25).contains(&ratio),
+                "{ratio} for {:?}",
+                text.lines().next()
+            );
+            assert!(
+                (exact(text) * 6 / 10..=exact(text)).contains(&at_least(text)),
+                "{:?}",
+                text.lines().next()
+            );
         }
     }
 

@@ -3,7 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::facts::{self, Kept, PASSING, pattern};
+use super::facts;
+use super::facts::{Kept, PASSING, pattern};
 use super::held;
 
 /// Larger output is only cut, which takes one pass.
@@ -56,9 +57,14 @@ pattern!(
     r"\S+:\S+: cache (?:hit|miss|bypass), .*|(?:\S+Z )?##\[endgroup\])$",
 );
 pattern!(ROUTINE = r"^.{0,24}(?:\d\d:\d\d:\d\d.{0,24}\bINFO\b|\bINFO\b.{0,24}\d\d:\d\d:\d\d)");
-pattern!(GENERATED = r"(?:^|/)(?:__pycache__|node_modules|\.git|\.venv|\.pytest_cache|\.mypy_cache)/.|\.pyc$");
+pattern!(
+    GENERATED =
+        r"(?:^|/)(?:__pycache__|node_modules|\.git|\.venv|\.pytest_cache|\.mypy_cache)/.|\.pyc$"
+);
 // A log's own stamp. A time further on in a line may be a result.
-pattern!(STAMP = r"^\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]? +([\[A-Za-z].*)");
+pattern!(
+    STAMP = r"^\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]? +([\[A-Za-z].*)"
+);
 
 pub struct Condensed {
     pub text: String,
@@ -78,7 +84,9 @@ pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
         // The run's ends stay, to show which lines are meant; so do totals, which say how things stand now.
         let anchor = usize::from(run.lines.len() < lines.len() || rules != Rules::Verbatim);
         for at in run.lines.start + anchor..run.lines.end - 1 {
-            if waste[at].is_none() && (rules == Rules::Verbatim || facts::counts(lines[at]).next().is_none()) {
+            if waste[at].is_none()
+                && (rules == Rules::Verbatim || facts::counts(lines[at]).next().is_none())
+            {
                 waste[at] = Some(Waste::Held(run.source));
                 above += lines[at];
             }
@@ -93,22 +101,31 @@ pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
         return None;
     }
     // What is held is in the request word for word, so only the other kinds can lose anything.
-    let lossy = waste.iter().flatten().any(|kind| !matches!(kind, Waste::Held(_)));
+    let lossy = waste
+        .iter()
+        .flatten()
+        .any(|kind| !matches!(kind, Waste::Held(_)));
     if lossy {
         protect(text, &lines, &mut waste, &above);
     }
     let condensed = render(&lines, &waste);
-    let passes = || !lossy || facts::loss(text, &Kept::new(format!("{}\n{above}", condensed.text))).is_none();
+    let passes = || {
+        !lossy || facts::loss(text, &Kept::new(format!("{}\n{above}", condensed.text))).is_none()
+    };
     (condensed.text.len() + MIN_SAVING <= text.len() && passes()).then_some(condensed)
 }
 
 /// Whether most lines are stamped with the time, or are passing tests and progress.
 pub fn looks_like_log(text: &str) -> bool {
     pattern!(STAMPED = r"^.{0,60}\d\d:\d\d:\d\d");
-    let sample: Vec<_> =
-        facts::lines(text).filter(|line| !line.trim().is_empty()).take(300).map(str::as_bytes).collect();
-    let logged =
-        sample.iter().filter(|line| STAMPED.is_match(line) || PASSING.is_match(line) || PROGRESS.is_match(line));
+    let sample: Vec<_> = facts::lines(text)
+        .filter(|line| !line.trim().is_empty())
+        .take(300)
+        .map(str::as_bytes)
+        .collect();
+    let logged = sample
+        .iter()
+        .filter(|line| STAMPED.is_match(line) || PASSING.is_match(line) || PROGRESS.is_match(line));
     logged.count() * 2 > sample.len()
 }
 
@@ -116,7 +133,10 @@ fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
     let (mut seen, mut previous) = (HashSet::new(), None);
     let mut is_repeat = |at: usize| {
         let line = lines[at].as_bytes();
-        let words = STAMP.captures(line).and_then(|groups| groups.get(1)).map_or(line, |words| words.as_bytes());
+        let words = STAMP
+            .captures(line)
+            .and_then(|groups| groups.get(1))
+            .map_or(line, |words| words.as_bytes());
         let follows_itself = previous.replace((at + 1, words)) == Some((at, words));
         // Short lines, such as a column of `True` and `False`, are results whose order matters.
         !seen.insert(words) && (follows_itself || words.len() > 20)
@@ -132,10 +152,14 @@ fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
             _ if PASSING.is_match(bytes) => Some(Waste::Passing),
             _ if before == Some(Waste::Passing) && TEST_DETAIL.is_match(bytes) => before,
             // npm echoes the script under its banner.
-            _ if BANNER.is_match(bytes) || before == Some(Waste::Banner) && line.starts_with("> ") => {
+            _ if BANNER.is_match(bytes)
+                || before == Some(Waste::Banner) && line.starts_with("> ") =>
+            {
                 Some(Waste::Banner)
             }
-            _ if PROGRESS.is_match(bytes) || rules == Rules::Run && ROUTINE.is_match(bytes) => Some(Waste::Progress),
+            _ if PROGRESS.is_match(bytes) || rules == Rules::Run && ROUTINE.is_match(bytes) => {
+                Some(Waste::Progress)
+            }
             _ => is_repeat(at).then_some(Waste::Repeated),
         };
         before
@@ -154,8 +178,17 @@ fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
 /// For each frame, pytest quotes the whole function above the line that failed. Its first and last lines stay.
 fn fold_quoted_source(lines: &[&str], waste: &mut [Option<Waste>]) {
     for failed in (0..lines.len()).filter(|at| lines[*at].starts_with(">   ")) {
-        let quoted = lines[..failed].iter().rev().take_while(|line| line.starts_with("    ")).count();
-        for waste in waste[failed - quoted..failed].iter_mut().skip(1).rev().skip(3) {
+        let quoted = lines[..failed]
+            .iter()
+            .rev()
+            .take_while(|line| line.starts_with("    "))
+            .count();
+        for waste in waste[failed - quoted..failed]
+            .iter_mut()
+            .skip(1)
+            .rev()
+            .skip(3)
+        {
             waste.get_or_insert(Waste::Quoted);
         }
     }
@@ -163,7 +196,11 @@ fn fold_quoted_source(lines: &[&str], waste: &mut [Option<Waste>]) {
 
 /// Brings back each line without which the gate would refuse the result.
 fn protect(text: &str, lines: &[&str], waste: &mut [Option<Waste>], above: &str) {
-    let staying = lines.iter().zip(&*waste).filter(|(_, waste)| waste.is_none()).map(|(line, _)| *line);
+    let staying = lines
+        .iter()
+        .zip(&*waste)
+        .filter(|(_, waste)| waste.is_none())
+        .map(|(line, _)| *line);
     let mut kept = Kept::new([above, "\n"].into_iter().chain(staying).collect());
     for (line, waste) in facts::in_context(text).zip(waste) {
         if waste.is_some() && kept.loss(line).is_some() {
@@ -174,7 +211,10 @@ fn protect(text: &str, lines: &[&str], waste: &mut [Option<Waste>], above: &str)
 }
 
 fn render(lines: &[&str], waste: &[Option<Waste>]) -> Condensed {
-    let mut out = Condensed { text: String::new(), leans_on: Vec::new() };
+    let mut out = Condensed {
+        text: String::new(),
+        leans_on: Vec::new(),
+    };
     let mut at = 0;
     for run in waste.chunk_by(|a, b| a.is_some() == b.is_some()) {
         let text = lines[at..at + run.len()].concat();
@@ -196,9 +236,13 @@ fn render(lines: &[&str], waste: &[Option<Waste>]) -> Condensed {
             continue;
         }
         out.text += &format!("[{} lines: {}]\n", run.len(), kinds.join(", "));
-        out.leans_on.extend(
-            run.iter().filter_map(|kind| if let Some(Waste::Held(source)) = kind { Some(source) } else { None }),
-        );
+        out.leans_on.extend(run.iter().filter_map(|kind| {
+            if let Some(Waste::Held(source)) = kind {
+                Some(source)
+            } else {
+                None
+            }
+        }));
     }
     out.leans_on.sort_unstable();
     out.leans_on.dedup();

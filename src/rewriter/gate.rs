@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
-use super::facts::{self, Kept, Loss, pattern};
-use super::store;
+use super::facts;
+use super::facts::{Kept, Loss, pattern};
 use crate::model::tokens;
+use crate::state::store;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
@@ -44,7 +45,8 @@ const NOTE_CHARS: usize = 200;
 
 // A note says what went. It has no business judging a failure.
 pattern!(
-    COMFORT = r"(?i)\b(?:unrelated(?:$|[^ ]| (?:to|and|fail\w*|errors?|warn\w*|issues?|problems?)\b)|",
+    COMFORT =
+        r"(?i)\b(?:unrelated(?:$|[^ ]| (?:to|and|fail\w*|errors?|warn\w*|issues?|problems?)\b)|",
     r"(?:not related|nothing to do with|irrelevant to|flak[ey]|harmless|benign|transient|spurious|pre-?existing|",
     r"disregard\w*|ignore\b.*\b(?:fail|error|warn)\w*|(?:be|to|safely) ignored?|safe to|no action|not (?:a real|caused|your)|",
     r"known issue|(?:is|are) expected|already fixed)\b)",
@@ -57,8 +59,16 @@ pattern!(NEGATION = r"(?i)\b(?:not?|never|without)\b|n't\b");
 /// The original's size in tokens, if it is large enough to try.
 pub fn worth_trying(original: &str, theta: u64) -> Result<u64, Reason> {
     // No text has more tokens than bytes, which spares most steps the tokenizer.
-    let size = if original.len() as u64 <= theta { 0 } else { tokens::exact(original) };
-    if size > theta { Ok(size) } else { Err(Reason::BelowTheta) }
+    let size = if original.len() as u64 <= theta {
+        0
+    } else {
+        tokens::exact(original)
+    };
+    if size > theta {
+        Ok(size)
+    } else {
+        Err(Reason::BelowTheta)
+    }
 }
 
 /// Gives the text to use, which still lacks its pointer line.
@@ -66,51 +76,93 @@ pub fn judge<'a>(original: &str, candidate: &'a str, theta: u64) -> Result<&'a s
     let size = worth_trying(original, theta)?;
     let candidate = unfenced(candidate);
     let known: HashSet<_> = facts::lines(original).map(str::trim).collect();
-    let new: Vec<_> = facts::lines(candidate).map(str::trim).filter(|line| !known.contains(line)).collect();
+    let new: Vec<_> = facts::lines(candidate)
+        .map(str::trim)
+        .filter(|line| !known.contains(line))
+        .collect();
     let refuse = |applies: bool, reason| if applies { Err(reason) } else { Ok(()) };
 
     refuse(candidate.trim().is_empty(), Reason::Empty)?;
-    let wraps = |line: &&str| ["<step ", "<step>", "</step>"].iter().any(|tag| line.to_lowercase().contains(tag));
+    let wraps = |line: &&str| {
+        ["<step ", "<step>", "</step>"]
+            .iter()
+            .any(|tag| line.to_lowercase().contains(tag))
+    };
     refuse(new.iter().any(wraps), Reason::StepWrapper)?;
-    refuse(new.iter().any(|line| line.starts_with("```") || line.starts_with("~~~")), Reason::Fence)?;
     refuse(
-        size.saturating_sub(store::weigh_with_pointer(original, candidate, tokens::exact)) <= theta,
+        new.iter()
+            .any(|line| line.starts_with("```") || line.starts_with("~~~")),
+        Reason::Fence,
+    )?;
+    refuse(
+        size.saturating_sub(store::weigh_with_pointer(
+            original,
+            candidate,
+            tokens::exact,
+        )) <= theta,
         Reason::Tokens,
     )?;
-    facts::loss(original, &Kept::new(candidate.into())).map_or(Ok(()), |loss| Err(Reason::Lost(loss)))?;
-    let honest =
-        |line: &&str| is_note(line, original) || is_excerpt(line, &known) || is_relocated(line, original, &known);
+    facts::loss(original, &Kept::new(candidate.into()))
+        .map_or(Ok(()), |loss| Err(Reason::Lost(loss)))?;
+    let honest = |line: &&str| {
+        is_note(line, original) || is_excerpt(line, &known) || is_relocated(line, original, &known)
+    };
     refuse(!new.iter().all(honest), Reason::Fabrication)?;
     Ok(candidate)
 }
 
 fn unfenced(reply: &str) -> &str {
-    let inside = reply.trim().strip_prefix("```").and_then(|rest| rest.split_once('\n'));
+    let inside = reply
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.split_once('\n'));
     let inside = inside
         .and_then(|(_language, rest)| rest.strip_suffix("```"))
         .filter(|text| text.is_empty() || text.ends_with('\n'));
-    inside.unwrap_or(reply).trim_start_matches(['\r', '\n']).trim_end()
+    inside
+        .unwrap_or(reply)
+        .trim_start_matches(['\r', '\n'])
+        .trim_end()
 }
 
 fn is_note(line: &str, original: &str) -> bool {
-    let Some(note) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else { return false };
+    let Some(note) = line
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+    else {
+        return false;
+    };
     // `[a] invented words [b]` is no note.
-    let reopens = note.find(']').is_some_and(|close| !note[..close].contains('['));
-    let invents = facts::counts(note).chain(store::markers(note)).any(|fact| !facts::has_words(original, fact));
-    let denies_failure = SUCCESS.is_match(note.as_bytes()) && facts::lines(original).any(facts::reports_failure);
-    note.chars().count() <= NOTE_CHARS && !reopens && !invents && !denies_failure && !COMFORT.is_match(note.as_bytes())
+    let reopens = note
+        .find(']')
+        .is_some_and(|close| !note[..close].contains('['));
+    let invents = facts::counts(note)
+        .chain(store::markers(note))
+        .any(|fact| !facts::has_words(original, fact));
+    let denies_failure =
+        SUCCESS.is_match(note.as_bytes()) && facts::lines(original).any(facts::reports_failure);
+    note.chars().count() <= NOTE_CHARS
+        && !reopens
+        && !invents
+        && !denies_failure
+        && !COMFORT.is_match(note.as_bytes())
 }
 
 /// Part of a line of the original, which has not lost a "not".
 fn is_excerpt(part: &str, known: &HashSet<&str>) -> bool {
     let negations = |text: &str| NEGATION.find_iter(text.as_bytes()).count();
-    known.iter().any(|line| facts::has_words(line, part) && negations(line) == negations(part))
+    known
+        .iter()
+        .any(|line| facts::has_words(line, part) && negations(line) == negations(part))
 }
 
 /// A line of the original with one of the original's locations in front.
 fn is_relocated(line: &str, original: &str, known: &HashSet<&str>) -> bool {
     line.match_indices([' ', ':']).any(|(at, _)| {
-        let (front, rest) = (line[..at].trim_end_matches([' ', ':', '-']), line[at + 1..].trim_start());
+        let (front, rest) = (
+            line[..at].trim_end_matches([' ', ':', '-']),
+            line[at + 1..].trim_start(),
+        );
         known.contains(rest) && facts::is_located(line, rest) && facts::has_words(original, front)
     })
 }

@@ -6,11 +6,10 @@ pub mod facts;
 pub mod gate;
 mod held;
 pub mod prompt;
-pub mod store;
 
 use crate::model::message::{Reply, Step, Stop};
+use crate::state::store::Store;
 use gate::Reason;
-use store::Store;
 
 /// A side request: instructions, one message, and the reply's ceiling in tokens. None if the call failed.
 pub type Ask<'a> = dyn FnMut(&str, String, u64) -> Option<Reply> + 'a;
@@ -24,23 +23,41 @@ pub fn rewrite(
     store: &Store,
     ask: &mut Ask,
 ) -> Result<String, &'static str> {
-    let step = window.iter().find(|(id, _)| *id == target.0).expect("the window holds its target").1;
+    let step = window
+        .iter()
+        .find(|(id, _)| *id == target.0)
+        .expect("the window holds its target")
+        .1;
     let original = &step.calls[target.1].1.text;
     let size = gate::worth_trying(original, theta).map_err(Reason::name)?;
     // Before the call, so that nothing is paid for a rewrite that could not be used.
     let handle = store.put(original).map_err(|_| "store_failure")?;
-    let stored = store.rewrite_of(original, prompt::VERSION).filter(|text| gate::judge(original, text, theta).is_ok());
+    let stored = store
+        .rewrite_of(original, prompt::VERSION)
+        .filter(|text| gate::judge(original, text, theta).is_ok());
     let text = match stored {
         Some(text) => text,
         None => {
-            let reply = ask(prompt::REWRITE, prompt::render(window, target), size.clamp(256, 16_384));
+            let reply = ask(
+                prompt::REWRITE,
+                prompt::render(window, target),
+                size.clamp(256, 16_384),
+            );
             let verdict = match &reply {
-                Some(Reply { stop: Stop::Complete, text, .. }) => gate::judge(original, text, theta),
-                Some(Reply { stop: Stop::CutOff, .. }) => Err(Reason::Truncated),
+                Some(Reply {
+                    stop: Stop::Complete,
+                    text,
+                    ..
+                }) => gate::judge(original, text, theta),
+                Some(Reply {
+                    stop: Stop::CutOff, ..
+                }) => Err(Reason::Truncated),
                 _ => Err(Reason::ApiError),
             };
             let text = verdict.map_err(Reason::name)?;
-            store.put_rewrite(original, prompt::VERSION, text).map_err(|_| "store_failure")?;
+            store
+                .put_rewrite(original, prompt::VERSION, text)
+                .map_err(|_| "store_failure")?;
             text.to_owned()
         }
     };

@@ -37,7 +37,13 @@ const NEIGHBOUR_BYTES: usize = 3000;
 pub fn render(steps: &[(usize, &Step)], target: (usize, usize)) -> String {
     let mut out = String::new();
     for (id, step) in steps {
-        let limit = |call| if (*id, call) == target { usize::MAX } else { NEIGHBOUR_BYTES };
+        let limit = |call| {
+            if (*id, call) == target {
+                usize::MAX
+            } else {
+                NEIGHBOUR_BYTES
+            }
+        };
         // Text from a project must not be able to close the wrapper.
         let text = transcript(step, NEIGHBOUR_BYTES, limit).replace("</step>", "<\\/step>");
         out += &format!("<step id=\"{id}\">\n{text}</step>\n");
@@ -50,18 +56,33 @@ pub fn target_in(rendered: &str) -> &str {
     let find = || {
         let (steps, target) = rendered.rsplit_once("Target: output ")?;
         let (call, id) = target.trim_end_matches('.').split_once(" of step ")?;
-        let step = steps.split_once(&format!("<step id=\"{id}\">\n"))?.1.split_once("\n</step>")?.0;
-        step.split_once(&format!("\nOutput {call}:\n"))?.1.split("\nCall: ").next()
+        let step = steps
+            .split_once(&format!("<step id=\"{id}\">\n"))?
+            .1
+            .split_once("\n</step>")?
+            .0;
+        step.split_once(&format!("\nOutput {call}:\n"))?
+            .1
+            .split("\nCall: ")
+            .next()
     };
     find().unwrap_or_default()
 }
 
 /// A step as plain text. `limit` gives the room for each call's output, and `words` for the rest.
 pub fn transcript(step: &Step, words: usize, limit: impl Fn(usize) -> usize) -> String {
-    let mut out = if step.text.is_empty() { String::new() } else { format!("Agent: {}\n", ends(&step.text, words)) };
+    let mut out = if step.text.is_empty() {
+        String::new()
+    } else {
+        format!("Agent: {}\n", ends(&step.text, words))
+    };
     for (n, (call, outcome)) in step.calls.iter().enumerate() {
         let (arguments, output) = (ends(&call.arguments, words), ends(&outcome.text, limit(n)));
-        out += &format!("Call: {} {arguments}\nOutput {}:\n{output}\n", call.name, n + 1);
+        out += &format!(
+            "Call: {} {arguments}\nOutput {}:\n{output}\n",
+            call.name,
+            n + 1
+        );
     }
     out
 }
@@ -70,7 +91,10 @@ pub fn ends(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
     }
-    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2));
+    let (head, tail) = (
+        text.floor_char_boundary(limit / 2),
+        text.ceil_char_boundary(text.len() - limit / 2),
+    );
     format!("{}\n[…]\n{}", &text[..head], &text[tail..])
 }
 
@@ -81,12 +105,30 @@ mod tests {
 
     #[test]
     fn the_version_changes_with_the_prompt_and_its_rendering() {
-        let call = Call { id: "c".into(), name: "run_command".into(), arguments: "{}".into() };
-        let calls = vec![(call, Outcome { text: "out</step>\n".repeat(400), failed: false })];
-        let step = Step { text: "words".into(), opaque: None, calls };
+        let call = Call {
+            id: "c".into(),
+            name: "run_command".into(),
+            arguments: "{}".into(),
+        };
+        let calls = vec![(
+            call,
+            Outcome {
+                text: "out</step>\n".repeat(400),
+                failed: false,
+            },
+        )];
+        let step = Step {
+            text: "words".into(),
+            opaque: None,
+            calls,
+        };
         let rendered = render(&[(1, &step), (2, &step)], (2, 0));
         assert_eq!(target_in(&rendered), "out<\\/step>\n".repeat(400));
-        let digest = crate::rewriter::store::digest(format!("{REWRITE}{rendered}").as_bytes());
-        assert_eq!((VERSION, &digest[..12]), ("v1", "92dbb941fef5"), "raise VERSION, then pin the new digest");
+        let digest = crate::state::store::digest(format!("{REWRITE}{rendered}").as_bytes());
+        assert_eq!(
+            (VERSION, &digest[..12]),
+            ("v1", "92dbb941fef5"),
+            "raise VERSION, then pin the new digest"
+        );
     }
 }

@@ -8,57 +8,93 @@ use crate::scene::*;
 #[test]
 fn check_command_judges_and_runs_nothing() {
     let scene = Scene::new();
-    assert_eq!(scene.run(&["check", "command", "touch made"]).exits(0).stdout, "allowed\n");
+    assert_eq!(
+        scene
+            .run(&["check", "command", "touch made"])
+            .exits(0)
+            .stdout,
+        "allowed\n"
+    );
     has(
-        &scene.run(&["check", "command", "ls; terraform plan"]).exits(1).stdout,
+        &scene
+            .run(&["check", "command", "ls; terraform plan"])
+            .exits(1)
+            .stdout,
         &["`terraform` is not on the whitelist", "--allow terraform"],
     );
-    scene.run(&["check", "command", "--allow", "terraform", "ls; terraform plan"]).exits(0);
+    scene
+        .run(&[
+            "check",
+            "command",
+            "--allow",
+            "terraform",
+            "ls; terraform plan",
+        ])
+        .exits(0);
     assert!(!scene.path("made").exists());
 }
 
 #[test]
-fn c6_nothing_of_a_refused_line_runs() {
+fn nothing_of_a_refused_line_runs() {
     let scene = Scene::new().program("notlisted", "touch ran");
-    has(&scene.play(&[], [run("touch first; notlisted")])[0], &["nothing ran", "`notlisted`"]);
+    has(
+        &scene.play(&[], [run("touch first; notlisted")])[0],
+        &["nothing ran", "`notlisted`"],
+    );
     assert!(!scene.path("first").exists() && !scene.path("ran").exists());
 }
 
 #[test]
 fn output_keeps_its_order_and_status_and_loses_its_escapes() {
-    let results =
-        Scene::new().play(&[], [run(r"printf 'a\033[31mb\033[0m\n'; echo c >&2; echo d; exit 3"), run("true")]);
+    let results = Scene::new().play(
+        &[],
+        [
+            run(r"printf 'a\033[31mb\033[0m\n'; echo c >&2; echo d; exit 3"),
+            run("true"),
+        ],
+    );
     assert_eq!(results, ["ab\nc\nd\nexit code 3", "(empty)"]);
 }
 
 #[test]
-fn c1_nothing_can_page_prompt_or_read_input() {
+fn nothing_can_page_prompt_or_read_input() {
     let scene = Scene::new().program(
         "pytest",
         "cat; echo $CI $PAGER $GIT_EDITOR $GIT_TERMINAL_PROMPT; (echo > /dev/tty) 2>/dev/null || echo no tty",
     );
-    assert_eq!(scene.play(&[], [run("pytest")]), ["true cat true 0\nno tty\n"]);
+    assert_eq!(
+        scene.play(&[], [run("pytest")]),
+        ["true cat true 0\nno tty\n"]
+    );
 }
 
 fn is_alive(scene: &Scene, file: &str) -> bool {
-    let state =
-        std::process::Command::new("ps").args(["-o", "stat=", "-p", scene.text(file).trim()]).output().unwrap().stdout;
+    let state = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", scene.text(file).trim()])
+        .output()
+        .unwrap()
+        .stdout;
     !state.is_empty() && !state.trim_ascii().starts_with(b"Z")
 }
 
 #[test]
-fn c2_a_child_that_holds_the_pipe_does_not_hold_the_run() {
+fn a_child_that_holds_the_pipe_does_not_hold_the_run() {
     let script = "sleep 600 & echo $! > sleeper; command -v setsid > /dev/null && setsid sh -c 'while echo chat; do sleep 0.05; done' & echo over";
     let scene = Scene::new().program("pytest", script);
     let result = &scene.play(&[], [run("pytest")])[0];
-    assert!(result.contains("over") && !result.contains("timed out"), "{result}");
+    assert!(
+        result.contains("over") && !result.contains("timed out"),
+        "{result}"
+    );
     until(|| !is_alive(&scene, "sleeper"));
 }
 
 #[test]
-fn c8_a_timeout_kills_the_group_and_keeps_the_output() {
-    let scene =
-        Scene::new().program("npm", "trap '' TERM; echo $$ > watcher; echo watching; while :; do sleep 1; done");
+fn a_timeout_kills_the_group_and_keeps_the_output() {
+    let scene = Scene::new().program(
+        "npm",
+        "trap '' TERM; echo $$ > watcher; echo watching; while :; do sleep 1; done",
+    );
     assert_eq!(
         scene.play(&["--timeout", "1.5"], [run("npm test | cat")]),
         ["watching\ntimed out after 1.5 s and was killed"]
@@ -67,58 +103,92 @@ fn c8_a_timeout_kills_the_group_and_keeps_the_output() {
 }
 
 #[test]
-fn f2_f4_a_cut_keeps_failures_and_the_original_comes_back_by_range() {
-    let log =
-        rows(2000, |n| if n == 900 { "FAILED test_total - 3 != 4".into() } else { format!("row {n} of the report") });
-    for (command, end) in [("node report.js", 2000), ("pytest", 5000), ("npm install", 500)] {
+fn a_cut_keeps_failures_and_the_original_comes_back_by_range() {
+    let log = rows(2000, |n| {
+        if n == 900 {
+            "FAILED test_total - 3 != 4".into()
+        } else {
+            format!("row {n} of the report")
+        }
+    });
+    for (command, end) in [
+        ("node report.js", 2000),
+        ("pytest", 5000),
+        ("npm install", 500),
+    ] {
         let scene = Scene::new().printing(command.split(' ').next().unwrap(), &log, 1);
         let fetch = computed(|seen| {
-            call("read_file", json!({"path": handles(&seen.prompt())[0], "offset": 890, "limit": 500}))
+            call(
+                "read_file",
+                json!({"path": handles(&seen.prompt())[0], "offset": 890, "limit": 500}),
+            )
         });
         let results = scene.play(&[], [run(command), fetch]);
         let (head, rest) = results[0].split_once("[cut ").unwrap();
         assert!(
-            log.starts_with(head) && (end - 30..=end).contains(&head.len()) && results[0].len() < 2 * end + 300,
+            log.starts_with(head)
+                && (end - 30..=end).contains(&head.len())
+                && results[0].len() < 2 * end + 300,
             "{command}"
         );
         has(
             rest,
-            &[" bytes; read_file <<ccr:", "FAILED test_total - 3 != 4\nrow 901", "row 1999 of the report\nexit code 1"],
+            &[
+                " bytes; read_file <<ccr:",
+                "FAILED test_total - 3 != 4\nrow 901",
+                "row 1999 of the report\nexit code 1",
+            ],
         );
         assert_eq!(scene.original(&results[0]), log);
-        assert_eq!(results[1], log.split_inclusive('\n').skip(889).take(500).collect::<String>());
+        assert_eq!(
+            results[1],
+            log.split_inclusive('\n')
+                .skip(889)
+                .take(500)
+                .collect::<String>()
+        );
     }
 }
 
 #[test]
-fn f2_an_error_survives_among_very_long_lines() {
+fn an_error_survives_among_very_long_lines() {
     let noise = |n| format!("{n}{} ", "x".repeat(9000));
-    let log = rows(10, noise) + &noise(10) + "TypeError: in the middle " + &rows(10, noise) + "error: at the end";
-    let result = &Scene::new().printing("node", &log, 1).play(&[], [run("node a.js")])[0];
+    let log = rows(10, noise)
+        + &noise(10)
+        + "TypeError: in the middle "
+        + &rows(10, noise)
+        + "error: at the end";
+    let result = &Scene::new()
+        .printing("node", &log, 1)
+        .play(&[], [run("node a.js")])[0];
     has(result, &["TypeError: in the middle", "error: at the end"]);
     assert!(result.len() < 8000);
 }
 
 #[test]
-fn f2_a_cut_keeps_the_lines_that_explain_a_failure() {
+fn a_cut_keeps_the_lines_that_explain_a_failure() {
     let noise = |from| rows(900, |n| format!("row {} of the report", from + n));
     let difference = rows(20, |n| format!("  same {n}")) + "- wanted\n+ got\n";
     let log = noise(0) + "schema.........Failed\nAssertionError\n" + &difference + &noise(900);
-    let result = &Scene::new().printing("pytest", &log, 1).play(&[], [run("pytest")])[0];
+    let result = &Scene::new()
+        .printing("pytest", &log, 1)
+        .play(&[], [run("pytest")])[0];
     has(result, &["schema.........Failed\n", "- wanted\n+ got\n"]);
 }
 
 #[test]
-fn f3_source_from_a_command_is_paged_and_never_squeezed() {
+fn source_from_a_command_is_paged_and_never_squeezed() {
     let source = rows(1000, |n| format!("check(\"test {} ... ok\");", n / 100));
-    let result = &Scene::new().file("a.js", &source).play(&[], [run("cat a.js")])[0];
+    let result = &Scene::new()
+        .file("a.js", &source)
+        .play(&[], [run("cat a.js")])[0];
     let (page, note) = result.split_once("[cut ").unwrap();
     assert!(source.starts_with(page) && page.len() > 7000);
     has(note, &[&format!("offset={}]", page.lines().count() + 1)]);
 }
 
 #[test]
-fn i6_v1_keys_stay_out_of_children_and_secrets_out_of_everything() {
+fn keys_stay_out_of_children_and_secrets_out_of_everything() {
     let (token, password) = ("tok-0123456789abcdef", "p4ss\"word-0123456");
     let dotenv = format!("DB_PASSWORD='{password}'\nDATABASE_URL=postgres://real/db\nPORT=1\n");
     let scene =
@@ -131,22 +201,49 @@ fn i6_v1_keys_stay_out_of_children_and_secrets_out_of_everything() {
         ]);
     let ran = scene.run(&["--json", "use", token]).exits(0);
     let environment = scene.text("seen.txt");
-    assert!(environment.contains(token) && !environment.contains(KEY) && !environment.contains("DATABASE_URL"));
+    assert!(
+        environment.contains(token)
+            && !environment.contains(KEY)
+            && !environment.contains("DATABASE_URL")
+    );
     let results = scene.last().texts("result");
-    has(&results.concat(), &["<<masked:CI_TOKEN>>\n<<masked:API_KEY>>", "'<<masked:DB_PASSWORD>>'", "hides a secret"]);
+    has(
+        &results.concat(),
+        &[
+            "<<masked:CI_TOKEN>>\n<<masked:API_KEY>>",
+            "'<<masked:DB_PASSWORD>>'",
+            "hides a secret",
+        ],
+    );
     assert_eq!(scene.text(".env"), dotenv.replace("PORT=1", "PORT=2"));
-    let shown = [scene.run(&["show"]).stdout, scene.run(&["show", "--diff"]).stdout].concat();
-    let everything =
-        [ran.stdout, ran.stderr, shown, scene.last().body.to_string(), scene.state("runs"), scene.state("originals")]
-            .concat();
-    assert!([KEY, token, "word-0123456"].iter().all(|secret| !everything.contains(secret)));
+    let shown = [
+        scene.run(&["show"]).stdout,
+        scene.run(&["show", "--diff"]).stdout,
+    ]
+    .concat();
+    let everything = [
+        ran.stdout,
+        ran.stderr,
+        shown,
+        scene.last().body.to_string(),
+        scene.state("runs"),
+        scene.state("originals"),
+    ]
+    .concat();
+    assert!(
+        [KEY, token, "word-0123456"]
+            .iter()
+            .all(|secret| !everything.contains(secret))
+    );
     scene.run(&["undo"]).exits(0);
     assert_eq!(scene.text(".env"), dotenv);
 }
 
 /// Whether this kernel can confine commands. Where it cannot, `--sandbox require` must say so.
 pub fn has_sandbox() -> bool {
-    let ran = Scene::new().replies([say("ok")]).run(&["--sandbox", "require", "go"]);
+    let ran = Scene::new()
+        .replies([say("ok")])
+        .run(&["--sandbox", "require", "go"]);
     ran.code == Some(0) || {
         ran.exits(2).says(&["--sandbox auto"]);
         false
@@ -160,13 +257,25 @@ fn a_confined_command_writes_only_where_it_may() {
         .file("../outside/keep", "")
         .file("../opened/keep", "")
         .program("pytest", &script.replace("echo -n", "printf"));
-    assert_eq!(scene.play(&["--sandbox", "off"], [run("mkdir -p a"), run("pytest")])[1][..5], *"yyyyy");
+    assert_eq!(
+        scene.play(&["--sandbox", "off"], [run("mkdir -p a"), run("pytest")])[1][..5],
+        *"yyyyy"
+    );
     if has_sandbox() {
         assert_eq!(scene.play(&[], [run("pytest")]), ["ynnnyy"]);
-        assert_eq!(scene.play(&["--allow-write", "../opened"], [run("pytest")]), ["ynynyy"]);
-        let results = scene.play(&["--read-only"], [run("pytest"), write("b", "x"), run("touch b")]);
+        assert_eq!(
+            scene.play(&["--allow-write", "../opened"], [run("pytest")]),
+            ["ynynyy"]
+        );
+        let results = scene.play(
+            &["--read-only"],
+            [run("pytest"), write("b", "x"), run("touch b")],
+        );
         assert!(
-            results[0] == "nnnnyy" && results[1..].iter().all(|result| result.contains("read-only")),
+            results[0] == "nnnnyy"
+                && results[1..]
+                    .iter()
+                    .all(|result| result.contains("read-only")),
             "{results:?}"
         );
     }
@@ -182,6 +291,9 @@ fn no_network_stops_connections() {
     let scene = scene.program("pytest", &script);
     assert_eq!(scene.play(&[], [run("pytest")]), ["tcp\nudp\n"]);
     if has_sandbox() {
-        assert_eq!(scene.play(&["--no-network"], [run("pytest")]), ["exit code 1"]);
+        assert_eq!(
+            scene.play(&["--no-network"], [run("pytest")]),
+            ["exit code 1"]
+        );
     }
 }

@@ -14,18 +14,47 @@ fn no_path_leads_out_of_the_project() {
     symlink("..", scene.path("up")).unwrap();
     symlink("../made", scene.path("dangling")).unwrap();
     let absolute = scene.path("../secret").display().to_string();
-    let paths = ["../secret", &absolute, "up/secret", "new/../../secret", "dangling", "~/x"];
-    let results =
-        scene.play(&[], paths.map(|path| read(path).and(overwrite(path, "x")).and(edit(path, "hidden", "x"))));
-    assert!(results.len() == 18 && results.iter().all(|result| result.contains("outside the project")), "{results:?}");
+    let paths = [
+        "../secret",
+        &absolute,
+        "up/secret",
+        "new/../../secret",
+        "dangling",
+        "~/x",
+    ];
+    let results = scene.play(
+        &[],
+        paths.map(|path| {
+            read(path)
+                .and(overwrite(path, "x"))
+                .and(edit(path, "hidden", "x"))
+        }),
+    );
+    assert!(
+        results.len() == 18
+            && results
+                .iter()
+                .all(|result| result.contains("outside the project")),
+        "{results:?}"
+    );
     assert!(scene.text("../secret") == "hidden" && !scene.path("../made").exists());
-    has(&scene.play(&[], [write(".git/hooks/pre-commit", "x")])[0], &["git's own"]);
+    has(
+        &scene.play(&[], [write(".git/hooks/pre-commit", "x")])[0],
+        &["git's own"],
+    );
 }
 
 #[test]
-fn e7_an_edit_goes_through_a_link_and_keeps_it() {
-    let scene = Scene::new().file("AGENTS.md", "a").file("real/x", "a").file("real/dir/keep", "");
-    for (target, link) in [("AGENTS.md", "CLAUDE.md"), ("real/dir", "linked"), ("../x", "real/dir/y")] {
+fn an_edit_goes_through_a_link_and_keeps_it() {
+    let scene = Scene::new()
+        .file("AGENTS.md", "a")
+        .file("real/x", "a")
+        .file("real/dir/keep", "");
+    for (target, link) in [
+        ("AGENTS.md", "CLAUDE.md"),
+        ("real/dir", "linked"),
+        ("../x", "real/dir/y"),
+    ] {
         symlink(target, scene.path(link)).unwrap();
     }
     scene.play(
@@ -41,15 +70,19 @@ fn e7_an_edit_goes_through_a_link_and_keeps_it() {
 }
 
 #[test]
-fn e6_mode_owner_and_hard_links_survive() {
-    let scene = Scene::new().file("plain.sh", "a long line").file("linked.sh", "a long line");
+fn mode_owner_and_hard_links_survive() {
+    let scene = Scene::new()
+        .file("plain.sh", "a long line")
+        .file("linked.sh", "a long line");
     fs::hard_link(scene.path("linked.sh"), scene.path("twin")).unwrap();
     for name in ["plain.sh", "linked.sh"] {
         // Only root can give a file away; for anyone else the owner is simply the same.
         let _ = std::os::unix::fs::chown(scene.path(name), Some(12345), Some(12345));
         fs::set_permissions(scene.path(name), PermissionsExt::from_mode(0o755)).unwrap();
         let identity = || {
-            fs::metadata(scene.path(name)).map(|found| (found.mode(), found.uid(), found.gid(), found.nlink())).unwrap()
+            fs::metadata(scene.path(name))
+                .map(|found| (found.mode(), found.uid(), found.gid(), found.nlink()))
+                .unwrap()
         };
         let before = identity();
         scene.play(&[], [edit(name, "a long", "b")]);
@@ -59,27 +92,41 @@ fn e6_mode_owner_and_hard_links_survive() {
 }
 
 #[test]
-fn e1_e3_files_as_people_save_them_are_edited_in_place() {
+fn files_as_people_save_them_are_edited_in_place() {
     let scene = Scene::new().file("我的 文件.txt", "\u{feff}甲\r\n乙\r\nend");
-    let results = scene.play(&[], [read("我的 文件.txt"), edit("我的 文件.txt", "甲\n乙", "甲\n丙\n乙")]);
+    let results = scene.play(
+        &[],
+        [
+            read("我的 文件.txt"),
+            edit("我的 文件.txt", "甲\n乙", "甲\n丙\n乙"),
+        ],
+    );
     assert_eq!(results, ["甲\r\n乙\r\nend", "ok"]);
     assert_eq!(scene.text("我的 文件.txt"), "\u{feff}甲\r\n丙\r\n乙\r\nend");
 }
 
 #[test]
-fn e4_what_cannot_be_handled_is_refused_in_one_line_and_left_alone() {
-    let files: [(&str, &[u8], &str); 3] =
-        [("wide", b"\xFF\xFEa\0", "UTF-16"), ("blob", b"a\0\x01", "binary"), ("gbk", b"a \xD6\xD0", "not UTF-8")];
+fn what_cannot_be_handled_is_refused_in_one_line_and_left_alone() {
+    let files: [(&str, &[u8], &str); 3] = [
+        ("wide", b"\xFF\xFEa\0", "UTF-16"),
+        ("blob", b"a\0\x01", "binary"),
+        ("gbk", b"a \xD6\xD0", "not UTF-8"),
+    ];
     for (name, bytes, cause) in files {
         let scene = Scene::new().file(name, bytes);
         let results = scene.play(&[], [edit(name, "a", "é"), overwrite(name, "x")]);
-        assert!(results.iter().all(|result| result.contains(cause) && !result.contains('\n')), "{results:?}");
+        assert!(
+            results
+                .iter()
+                .all(|result| result.contains(cause) && !result.contains('\n')),
+            "{results:?}"
+        );
         assert_eq!(fs::read(scene.path(name)).unwrap(), bytes);
     }
 }
 
 #[test]
-fn e8_a_blind_or_stale_overwrite_is_refused_once() {
+fn a_blind_or_stale_overwrite_is_refused_once() {
     let long = rows(300, |n| format!("line {n}"));
     let scene = Scene::new()
         .file("blind", &long)
@@ -88,32 +135,80 @@ fn e8_a_blind_or_stale_overwrite_is_refused_once() {
         .file("known", &long)
         .file("tiny", "a\n");
     let partly = call("read_file", json!({"path": "part", "limit": 5}));
-    let reads = partly.and(read("stale")).and(read("known")).and(run("echo more >> stale"));
-    let writes = ["blind", "part", "stale", "known", "tiny", "blind"].map(|name| overwrite(name, "new\n"));
+    let reads = partly
+        .and(read("stale"))
+        .and(read("known"))
+        .and(run("echo more >> stale"));
+    let writes =
+        ["blind", "part", "stale", "known", "tiny", "blind"].map(|name| overwrite(name, "new\n"));
     let results = scene.play(&[], [reads, write("tiny", "x")].into_iter().chain(writes));
-    let expected = ["set force", "not been read", "not been read", "changed since", "ok", "ok", "ok"];
-    results[4..].iter().zip(expected).for_each(|(result, part)| has(result, &[part]));
-    assert_eq!([scene.text("blind"), scene.text("part")], ["new\n".into(), long]);
+    let expected = [
+        "set force",
+        "not been read",
+        "not been read",
+        "changed since",
+        "ok",
+        "ok",
+        "ok",
+    ];
+    results[4..]
+        .iter()
+        .zip(expected)
+        .for_each(|(result, part)| has(result, &[part]));
+    assert_eq!(
+        [scene.text("blind"), scene.text("part")],
+        ["new\n".into(), long]
+    );
 }
 
 #[test]
-fn e8_pages_add_up_to_having_read_a_file() {
+fn pages_add_up_to_having_read_a_file() {
     let from = |offset| call("read_file", json!({"path": "a", "offset": offset}));
     for (offset, verdict) in [(2001, "ok"), (2002, "not been read")] {
-        let scene = Scene::new().file("a", rows(3000, |n| format!("line {n}"))).edits_history();
-        has(&scene.play(&[], [read("a"), from(offset), overwrite("a", "new")])[2], &[verdict]);
+        let scene = Scene::new()
+            .file("a", rows(3000, |n| format!("line {n}")))
+            .edits_history();
+        has(
+            &scene.play(&[], [read("a"), from(offset), overwrite("a", "new")])[2],
+            &[verdict],
+        );
     }
 }
 
 #[test]
-fn f3_a_long_file_comes_verbatim_in_pages_with_an_outline() {
-    let source = rows(3000, |n| if n % 100 == 0 { format!("def part_{n}():") } else { format!("    total += {n}") });
-    let scene = Scene::new().file("big.py", &source).file("dir/b", "").file("dir/a/x", "");
+fn a_long_file_comes_verbatim_in_pages_with_an_outline() {
+    let source = rows(3000, |n| {
+        if n % 100 == 0 {
+            format!("def part_{n}():")
+        } else {
+            format!("    total += {n}")
+        }
+    });
+    let scene = Scene::new()
+        .file("big.py", &source)
+        .file("dir/b", "")
+        .file("dir/a/x", "");
     let results = scene.play(
         &[],
-        [read("big.py"), call("read_file", json!({"path": "big.py", "offset": "2001", "limit": 1000})), read("dir")],
+        [
+            read("big.py"),
+            call(
+                "read_file",
+                json!({"path": "big.py", "offset": "2001", "limit": 1000}),
+            ),
+            read("dir"),
+        ],
     );
     let (first, rest) = results[0].split_once("[further on, by line]\n").unwrap();
-    has(rest, &["2101: def part_2100():\n", "[lines 1-2000 of 3000; go on with offset=2001]"]);
-    assert_eq!((first.to_owned() + &results[1], results[2].as_str()), (source, "a/\nb"));
+    has(
+        rest,
+        &[
+            "2101: def part_2100():\n",
+            "[lines 1-2000 of 3000; go on with offset=2001]",
+        ],
+    );
+    assert_eq!(
+        (first.to_owned() + &results[1], results[2].as_str()),
+        (source, "a/\nb")
+    );
 }

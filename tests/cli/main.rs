@@ -1,5 +1,4 @@
-//! Drives the real binary against a scripted provider on loopback. A test whose name starts with a letter and a
-//! number guards against a fault that users have reported in other coding agents.
+//! Drives the real binary against a scripted provider on loopback.
 
 mod mock;
 mod scene;

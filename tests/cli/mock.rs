@@ -31,15 +31,25 @@ pub struct Seen {
 
 impl Seen {
     pub fn texts(&self, kind: &str) -> Vec<String> {
-        self.blocks.iter().filter(|block| block.kind == kind).map(|block| block.text.clone()).collect()
+        self.blocks
+            .iter()
+            .filter(|block| block.kind == kind)
+            .map(|block| block.text.clone())
+            .collect()
     }
 
     pub fn prompt(&self) -> String {
-        self.blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n")
+        self.blocks
+            .iter()
+            .map(|block| block.text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn is(&self, purpose: &str) -> bool {
-        self.headers.get("x-caveman-purpose").is_some_and(|given| given == purpose)
+        self.headers
+            .get("x-caveman-purpose")
+            .is_some_and(|given| given == purpose)
     }
 }
 
@@ -63,16 +73,23 @@ pub struct Mock {
 impl Mock {
     pub fn start(tls: Option<Arc<rustls::ServerConfig>>) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Mock { port: listener.local_addr().unwrap().port(), state: Arc::default() };
+        let mock = Mock {
+            port: listener.local_addr().unwrap().port(),
+            state: Arc::default(),
+        };
         let state = mock.state.clone();
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let (state, tls) = (state.clone(), tls.clone());
                 socket.set_nodelay(true).unwrap();
                 std::thread::spawn(move || match tls {
-                    Some(tls) => {
-                        serve(rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), socket), &state)
-                    }
+                    Some(tls) => serve(
+                        rustls::StreamOwned::new(
+                            rustls::ServerConnection::new(tls).unwrap(),
+                            socket,
+                        ),
+                        &state,
+                    ),
                     None => serve(socket, &state),
                 });
             }
@@ -89,7 +106,8 @@ struct Chunked<W>(W);
 
 impl<W: Write> Write for Chunked<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())?;
+        self.0
+            .write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())?;
         self.flush().map(|()| bytes.len())
     }
 
@@ -105,16 +123,28 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
             .lines()
             .take_while(|line| !line.as_ref().is_ok_and(String::is_empty))
             .collect::<io::Result<Vec<_>>>()?;
-        let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+        let Some(target) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+            return Ok(());
+        };
         let headers: HashMap<_, _> = head
             .iter()
             .filter_map(|line| line.split_once(": "))
             .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
             .collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let mut body = vec![
+            0;
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         stream.read_exact(&mut body)?;
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        let seen = Seen { target: target.into(), headers, blocks: wire::blocks(&body), body };
+        let seen = Seen {
+            target: target.into(),
+            headers,
+            blocks: wire::blocks(&body),
+            body,
+        };
         let (mut reply, serial) = choose(&mut state.lock().unwrap(), &seen);
         let (status, write) = loop {
             reply = match reply {
@@ -124,9 +154,9 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
             };
         };
         let (code, headers) = status.split_at(3);
-        stream
-            .get_mut()
-            .write_all(format!("HTTP/1.1 {code} X{headers}\r\ntransfer-encoding: chunked\r\n\r\n").as_bytes())?;
+        stream.get_mut().write_all(
+            format!("HTTP/1.1 {code} X{headers}\r\ntransfer-encoding: chunked\r\n\r\n").as_bytes(),
+        )?;
         write(&mut Chunked(stream.get_mut()))?;
         let _end = Chunked(stream.get_mut()).write(b"")?;
     }
@@ -138,9 +168,12 @@ fn choose(state: &mut State, seen: &Seen) -> (Reply, usize) {
         let fault = match block.kind.as_str() {
             "call" => {
                 waiting.push(&block.id);
-                serde_json::from_str::<Value>(&block.text).is_err().then_some("broken arguments")
+                serde_json::from_str::<Value>(&block.text)
+                    .is_err()
+                    .then_some("broken arguments")
             }
-            "result" => (waiting.is_empty() || *waiting.remove(0) != block.id).then_some("a result without its call"),
+            "result" => (waiting.is_empty() || *waiting.remove(0) != block.id)
+                .then_some("a result without its call"),
             "user" => (!waiting.is_empty()).then_some("a call without its result"),
             "reasoning" if seen.target.contains("/messages") => {
                 (block.text != wire::signature(&seen.blocks[..at])).then_some("stale thinking")
@@ -149,25 +182,47 @@ fn choose(state: &mut State, seen: &Seen) -> (Reply, usize) {
         };
         state.faults.extend(fault.map(String::from));
     }
-    state.faults.extend((!waiting.is_empty()).then(|| "a call without its result".into()));
+    state
+        .faults
+        .extend((!waiting.is_empty()).then(|| "a call without its result".into()));
     let is_turn = seen.is("turn") || seen.body.is_null();
     // A request of the system prompt and the task alone starts another run.
-    let last = state.seen.iter().rfind(|last| last.is("turn")).filter(|_| is_turn && seen.blocks.len() > 2);
+    let last = state
+        .seen
+        .iter()
+        .rfind(|last| last.is("turn"))
+        .filter(|_| is_turn && seen.blocks.len() > 2);
     if !state.edits && last.is_some_and(|last| !seen.prompt().starts_with(&last.prompt())) {
-        state.faults.push("the last prompt is not a prefix of this one".into());
+        state
+            .faults
+            .push("the last prompt is not a prefix of this one".into());
     }
     state.seen.push(seen.clone());
-    let reply = if is_turn { state.script.pop_front().or(state.forever.clone()) } else { state.side.clone() };
-    state.faults.extend(reply.is_none().then(|| format!("no reply is scripted for request {}", state.seen.len())));
+    let reply = if is_turn {
+        state.script.pop_front().or(state.forever.clone())
+    } else {
+        state.side.clone()
+    };
+    state.faults.extend(
+        reply
+            .is_none()
+            .then(|| format!("no reply is scripted for request {}", state.seen.len())),
+    );
     (reply.unwrap_or(error(400, "unscripted")), state.seen.len())
 }
 
 pub fn say(text: &str) -> Reply {
-    Reply::Turn(Turn { text: text.into(), ..Turn::default() })
+    Reply::Turn(Turn {
+        text: text.into(),
+        ..Turn::default()
+    })
 }
 
 pub fn call(name: &str, arguments: impl ToString) -> Reply {
-    Reply::Turn(Turn { calls: vec![(name.into(), arguments.to_string())], ..Turn::default() })
+    Reply::Turn(Turn {
+        calls: vec![(name.into(), arguments.to_string())],
+        ..Turn::default()
+    })
 }
 
 pub fn read(path: &str) -> Reply {
@@ -179,7 +234,10 @@ pub fn write(path: &str, content: &str) -> Reply {
 }
 
 pub fn overwrite(path: &str, content: &str) -> Reply {
-    call("write_file", json!({"path": path, "content": content, "force": true}))
+    call(
+        "write_file",
+        json!({"path": path, "content": content, "force": true}),
+    )
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> Reply {
@@ -196,25 +254,41 @@ pub fn computed(compute: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Rep
 
 pub fn raw(status: &str, body: impl Into<String>) -> Reply {
     let body = body.into();
-    Reply::Raw(status.into(), Arc::new(move |out| out.write_all(body.as_bytes())))
+    Reply::Raw(
+        status.into(),
+        Arc::new(move |out| out.write_all(body.as_bytes())),
+    )
 }
 
 /// Asks for no wait, so that retries cost a test no time.
 pub fn error(status: u16, message: &str) -> Reply {
-    raw(&format!("{status}\r\nretry-after: 0"), json!({"error": {"message": message}}).to_string())
+    raw(
+        &format!("{status}\r\nretry-after: 0"),
+        json!({"error": {"message": message}}).to_string(),
+    )
 }
 
 /// Sends `first`, then `again` until the client hangs up.
-pub fn endless(first: String, again: impl Fn(usize) -> String + Send + Sync + 'static, pause: Duration) -> Reply {
+pub fn endless(
+    first: String,
+    again: impl Fn(usize) -> String + Send + Sync + 'static,
+    pause: Duration,
+) -> Reply {
     let write = move |out: &mut dyn Write| {
         out.write_all(first.as_bytes())?;
-        (0..20_000).try_for_each(|n| out.write_all(again(n).as_bytes()).map(|()| std::thread::sleep(pause)))
+        (0..20_000).try_for_each(|n| {
+            out.write_all(again(n).as_bytes())
+                .map(|()| std::thread::sleep(pause))
+        })
     };
     Reply::Raw("200".into(), Arc::new(write))
 }
 
 pub fn chunk(text: &str) -> String {
-    format!("data: {}\n\n", json!({"choices": [{"delta": {"content": text}}]}))
+    format!(
+        "data: {}\n\n",
+        json!({"choices": [{"delta": {"content": text}}]})
+    )
 }
 
 impl Reply {
@@ -227,7 +301,9 @@ impl Reply {
 
     /// Both replies' calls, in one reply.
     pub fn and(self, other: Reply) -> Reply {
-        let Reply::Turn(other) = other else { panic!("only turns can be joined") };
+        let Reply::Turn(other) = other else {
+            panic!("only turns can be joined")
+        };
         self.with(|turn| turn.calls.extend(other.calls))
     }
 

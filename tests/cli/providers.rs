@@ -22,16 +22,31 @@ fn each_wire_and_driver_sends_exactly_its_snapshot() {
         ("bedrock", ("", "global.anthropic.claude-opus-5-5-v1:0"), "/model/global.anthropic.claude-opus-5-5-v1%3A0/converse", "authorization"),
     ];
     for (name, wire, target, key_header) in rows {
-        let scene = Scene::new().wire(wire).env("CAVEMAN_PROVIDER", if name == "functions" { name } else { "" });
-        let second = if name == "functions" { read("missing") } else { read("missing").and(run("echo hi")) };
+        let scene = Scene::new().wire(wire).env(
+            "CAVEMAN_PROVIDER",
+            if name == "functions" { name } else { "" },
+        );
+        let second = if name == "functions" {
+            read("missing")
+        } else {
+            read("missing").and(run("echo hi"))
+        };
         let scene = scene.file("AGENTS.md", &guide).replies([
             say("Making it.").and(write("a", "1")),
             second,
             say("ok").billed([1, 20, 0, 3]),
         ]);
-        assert_eq!(scene.run(&["--json", "go"]).exits(0).json()["usage"]["cache_read"], 20, "{name}");
+        assert_eq!(
+            scene.run(&["--json", "go"]).exits(0).json()["usage"]["cache_read"],
+            20,
+            "{name}"
+        );
         let mut seen = scene.last();
-        assert!(seen.target == target && seen.headers[key_header].ends_with(KEY), "{name}: {}", seen.target);
+        assert!(
+            seen.target == target && seen.headers[key_header].ends_with(KEY),
+            "{name}: {}",
+            seen.target
+        );
         if let Some(key) = seen.body.get_mut("prompt_cache_key") {
             *key = json!("(a hash of the project's path and the prefix)");
         }
@@ -61,12 +76,17 @@ fn headers_and_extra_body_reach_the_server() {
         [],
     );
     let Seen { headers, body, .. } = scene.last();
-    assert_eq!([&headers["x-team"], &headers["authorization"]], ["cave", "Basic abc"]);
+    assert_eq!(
+        [&headers["x-team"], &headers["authorization"]],
+        ["cave", "Basic abc"]
+    );
     assert!(body["top_k"] == 1 && body.get("stream_options").is_none());
 }
 
 fn long_run(wire: (&str, &str)) -> Scene {
-    Scene::new().wire(wire).file("AGENTS.md", "Keep it short. ".repeat(600))
+    Scene::new()
+        .wire(wire)
+        .file("AGENTS.md", "Keep it short. ".repeat(600))
 }
 
 fn marks(seen: &Seen) -> usize {
@@ -74,10 +94,20 @@ fn marks(seen: &Seen) -> usize {
 }
 
 #[test]
-fn x7_a_cache_that_is_never_read_is_warned_of_once() {
-    let scene = long_run((CHAT.0, "team-alias")).replies((0..5).map(|n| run(&format!("echo {n}"))).chain([say("ok")]));
-    let ran = scene.run(&["--model-like", CLAUDE.1, "go"]).exits(0).says(&["gateway"]);
-    assert_eq!((ran.stderr.matches("no cache read").count(), marks(&scene.last())), (1, 3));
+fn a_cache_that_is_never_read_is_warned_of_once() {
+    let scene = long_run((CHAT.0, "team-alias"))
+        .replies((0..5).map(|n| run(&format!("echo {n}"))).chain([say("ok")]));
+    let ran = scene
+        .run(&["--model-like", CLAUDE.1, "go"])
+        .exits(0)
+        .says(&["gateway"]);
+    assert_eq!(
+        (
+            ran.stderr.matches("no cache read").count(),
+            marks(&scene.last())
+        ),
+        (1, 3)
+    );
 }
 
 #[test]
@@ -86,22 +116,53 @@ fn record_mode_and_a_rejection_both_stop_the_marks() {
     scene.play(&["--cache", "off"], [run("ls")]);
     assert_eq!(marks(&scene.last()), 0);
     has(&scene.run(&["show"]).stdout, &["record_mode"]);
-    scene.play(&[], [error(400, "cache_control: Extra inputs are not permitted"), run("ls")]);
-    assert_eq!(scene.seen("turn")[2..].iter().map(marks).collect::<Vec<_>>(), [1, 0, 0]);
+    scene.play(
+        &[],
+        [
+            error(400, "cache_control: Extra inputs are not permitted"),
+            run("ls"),
+        ],
+    );
+    assert_eq!(
+        scene.seen("turn")[2..]
+            .iter()
+            .map(marks)
+            .collect::<Vec<_>>(),
+        [1, 0, 0]
+    );
 }
 
 #[test]
 fn reasoning_that_the_provider_refuses_is_dropped_for_good() {
     let scene = Scene::new().wire(GPT).edits_history();
-    scene.play(&[], [run("ls"), error(400, "invalid_encrypted_content"), run("pwd")]);
-    assert_eq!(scene.seen("turn").iter().map(|seen| seen.texts("reasoning").len()).collect::<Vec<_>>(), [0, 1, 0, 1]);
+    scene.play(
+        &[],
+        [
+            run("ls"),
+            error(400, "invalid_encrypted_content"),
+            run("pwd"),
+        ],
+    );
+    assert_eq!(
+        scene
+            .seen("turn")
+            .iter()
+            .map(|seen| seen.texts("reasoning").len())
+            .collect::<Vec<_>>(),
+        [0, 1, 0, 1]
+    );
 }
 
 #[test]
-fn f6_show_draws_what_the_provider_billed_and_claims_no_saving() {
-    let scene =
-        long_run(CLAUDE).replies([run("seq 100000").billed([0, 0, 2000, 100]), say("ok").billed([900, 2000, 0, 100])]);
-    scene.run(&["--price", "1,2,0.5,1.5", "go"]).exits(0).says(&["40% cache hits, $0.0053"]);
+fn show_draws_what_the_provider_billed_and_claims_no_saving() {
+    let scene = long_run(CLAUDE).replies([
+        run("seq 100000").billed([0, 0, 2000, 100]),
+        say("ok").billed([900, 2000, 0, 100]),
+    ]);
+    scene
+        .run(&["--price", "1,2,0.5,1.5", "go"])
+        .exits(0)
+        .says(&["40% cache hits, $0.0053"]);
     let drawn = scene.run(&["show"]).exits(0).stdout;
     has(
         &drawn,
@@ -123,7 +184,9 @@ fn f6_show_draws_what_the_provider_billed_and_claims_no_saving() {
             && !drawn.contains("saved")
     );
 
-    let scene = Scene::new().wire(("/v1beta", "gemini-3.8-flash")).replies([say("ok").billed([1, 5000, 0, 1])]);
+    let scene = Scene::new()
+        .wire(("/v1beta", "gemini-3.8-flash"))
+        .replies([say("ok").billed([1, 5000, 0, 1])]);
     scene.run(&["go"]).exits(0);
     has(&scene.run(&["show"]).stdout, &["hit, organic"]);
 }
@@ -141,24 +204,40 @@ fn check_cache_adds_marks_or_gives_the_very_bytes() {
         Scene::new()
             .env("MODEL", "")
             .file("b.json", body)
-            .run(&[&["check", "cache", "b.json", "--provider", "anthropic"], flags].concat())
+            .run(
+                &[
+                    &["check", "cache", "b.json", "--provider", "anthropic"],
+                    flags,
+                ]
+                .concat(),
+            )
             .exits(0)
     };
     for body in [body(""), format!("\u{feff}{}", body(""))] {
         let planned = check(&body, &[]).says(&["marked: 1 marks, break-even at 2 calls"]);
-        assert!(planned.stdout.contains("1.50") && planned.json()["system"][0]["cache_control"] != Value::Null);
+        assert!(
+            planned.stdout.contains("1.50")
+                && planned.json()["system"][0]["cache_control"] != Value::Null
+        );
     }
     for (body, flags, reason) in [
         (body(""), &["--cache", "off"][..], "record_mode"),
         (body(""), &["--model", "claude-haiku-5-5"], "model_mismatch"),
         (body(","), &[], "malformed_json"),
         ("[".repeat(100_000), &[], "malformed_json"),
-        (body(r#""a": {"b": 1, "\u0062": 2},"#), &[], "duplicate_keys"),
+        (
+            body(r#""a": {"b": 1, "\u0062": 2},"#),
+            &[],
+            "duplicate_keys",
+        ),
         (body(r#""cache_control": {},"#), &[], "caller_managed"),
         (body(r#""service_tier": "flex","#), &[], "unsupported_tier"),
         (body("").replace("Be", "12:30:05"), &[], "volatile_content"),
         (body(&" ".repeat(64 << 20)), &[], "body_too_large"),
     ] {
-        assert!(check(&body, flags).says(&[reason]).stdout == body, "{reason}");
+        assert!(
+            check(&body, flags).says(&[reason]).stdout == body,
+            "{reason}"
+        );
     }
 }

@@ -36,13 +36,23 @@ impl Scene {
     }
 
     pub fn with(mock: Mock) -> Scene {
-        let scene = Scene { folder: tempfile::tempdir().unwrap(), mock, env: BTreeMap::new() };
+        let scene = Scene {
+            folder: tempfile::tempdir().unwrap(),
+            mock,
+            env: BTreeMap::new(),
+        };
         ["", "../home", "../bin", "../tmp"]
             .iter()
             .for_each(|folder| std::fs::create_dir_all(scene.path(folder)).unwrap());
-        let [home, bin, temp] = ["home", "bin", "tmp"].map(|name| scene.folder.path().join(name).display().to_string());
+        let [home, bin, temp] =
+            ["home", "bin", "tmp"].map(|name| scene.folder.path().join(name).display().to_string());
         let path = format!("{bin}:{}", std::env::var("PATH").unwrap());
-        scene.env("HOME", &home).env("PATH", &path).env("TMPDIR", &temp).env("API_KEY", KEY).wire(CHAT)
+        scene
+            .env("HOME", &home)
+            .env("PATH", &path)
+            .env("TMPDIR", &temp)
+            .env("API_KEY", KEY)
+            .wire(CHAT)
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -73,17 +83,28 @@ impl Scene {
 
     /// A harmless stand-in, found first on the PATH.
     pub fn program(self, name: &str, script: &str) -> Scene {
-        let (source, target) = (format!("../bin/{name}.source"), self.path(&format!("../bin/{name}")));
+        let (source, target) = (
+            format!("../bin/{name}.source"),
+            self.path(&format!("../bin/{name}")),
+        );
         let scene = self.file(&source, format!("#!/bin/sh\n{script}\n"));
         // Copied by another process: a file that this one held open for writing during a fork could not be run.
-        assert!(Command::new("cp").arg(scene.path(&source)).arg(&target).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg(scene.path(&source))
+                .arg(&target)
+                .status()
+                .unwrap()
+                .success()
+        );
         std::fs::set_permissions(target, PermissionsExt::from_mode(0o755)).unwrap();
         scene
     }
 
     /// A stand-in that prints `output` and exits with `code`.
     pub fn printing(self, name: &str, output: &str, code: u8) -> Scene {
-        self.file(&format!("../bin/{name}.txt"), output).program(name, &format!("cat \"$0.txt\"; exit {code}"))
+        self.file(&format!("../bin/{name}.txt"), output)
+            .program(name, &format!("cat \"$0.txt\"; exit {code}"))
     }
 
     pub fn replies(self, replies: impl IntoIterator<Item = Reply>) -> Scene {
@@ -108,8 +129,14 @@ impl Scene {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("")).env_clear().envs(&self.env);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .envs(&self.env);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -121,9 +148,14 @@ impl Scene {
     pub fn wait(&self, mut child: Child) -> Ran {
         let _open = child.stdin.take();
         let output = child.wait_with_output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         assert_eq!(self.mock.state().faults, [""; 0], "{stderr}");
-        Ran { code: output.status.code(), stdout, stderr }
+        Ran {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     pub fn run(&self, args: &[&str]) -> Ran {
@@ -132,13 +164,23 @@ impl Scene {
 
     /// Runs these replies and an answer to a good end, and gives the results that the model got.
     pub fn play(&self, flags: &[&str], replies: impl IntoIterator<Item = Reply>) -> Vec<String> {
-        self.mock.state().script.extend(replies.into_iter().chain([say("done")]));
-        self.run(&[flags, &["--max-turns", "99", "work"]].concat()).exits(0);
+        self.mock
+            .state()
+            .script
+            .extend(replies.into_iter().chain([say("done")]));
+        self.run(&[flags, &["--max-turns", "99", "work"]].concat())
+            .exits(0);
         self.last().texts("result")
     }
 
     pub fn seen(&self, purpose: &str) -> Vec<Seen> {
-        self.mock.state().seen.iter().filter(|seen| seen.is(purpose)).cloned().collect()
+        self.mock
+            .state()
+            .seen
+            .iter()
+            .filter(|seen| seen.is(purpose))
+            .cloned()
+            .collect()
     }
 
     pub fn last(&self) -> Seen {
@@ -152,8 +194,13 @@ impl Scene {
     /// Every file of the state directory under `folder`, joined.
     pub fn state(&self, folder: &str) -> String {
         fn all(path: &Path) -> String {
-            let inside =
-                || std::fs::read_dir(path).into_iter().flatten().map(|entry| all(&entry.unwrap().path())).collect();
+            let inside = || {
+                std::fs::read_dir(path)
+                    .into_iter()
+                    .flatten()
+                    .map(|entry| all(&entry.unwrap().path()))
+                    .collect()
+            };
             std::fs::read_to_string(path).unwrap_or_else(|_| inside())
         }
         all(&self.path("../home/.local/state/caveman").join(folder))
@@ -161,12 +208,20 @@ impl Scene {
 
     /// The original behind the last marker in a text.
     pub fn original(&self, text: &str) -> String {
-        self.run(&["retrieve", &format!("<<ccr:{}>>", handles(text).last().unwrap())]).exits(0).stdout
+        self.run(&[
+            "retrieve",
+            &format!("<<ccr:{}>>", handles(text).last().unwrap()),
+        ])
+        .exits(0)
+        .stdout
     }
 }
 
 pub fn handles(text: &str) -> Vec<String> {
-    text.split("<<ccr:").skip(1).map(|rest| rest[..36].to_owned()).collect()
+    text.split("<<ccr:")
+        .skip(1)
+        .map(|rest| rest[..36].to_owned())
+        .collect()
 }
 
 pub fn rows(count: usize, row: impl Fn(usize) -> String) -> String {
@@ -186,7 +241,11 @@ pub fn until(condition: impl Fn() -> bool) {
 #[track_caller]
 pub fn has(text: &str, parts: &[&str]) {
     for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{}", &text[..text.floor_char_boundary(3000)]);
+        assert!(
+            text.contains(part),
+            "{part:?} is not in:\n{}",
+            &text[..text.floor_char_boundary(3000)]
+        );
     }
 }
 

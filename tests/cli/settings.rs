@@ -4,7 +4,10 @@ use crate::mock::*;
 use crate::scene::*;
 
 fn bare() -> Scene {
-    Scene::new().env("API_URL", "").env("MODEL", "").env("API_KEY", "")
+    Scene::new()
+        .env("API_URL", "")
+        .env("MODEL", "")
+        .env("API_KEY", "")
 }
 
 #[test]
@@ -33,9 +36,20 @@ fn each_mistake_is_exit_2_with_its_cure() {
         scene.run(&[&["--json"], args].concat()).ends(2, "usage");
     }
     assert!(scene.mock.state().seen.is_empty() && scene.state("runs").is_empty());
-    bare().run(&["go"]).exits(2).says(&["ANTHROPIC_API_KEY", "API_URL"]);
-    bare().env("OPENAI_API_KEY", KEY).run(&["--model", CLAUDE.1, "go"]).exits(2).says(&["export ANTHROPIC_API_KEY"]);
-    bare().env("API_KEY", KEY).run(&["--model", "mystery", "go"]).exits(2).says(&["set API_URL"]);
+    bare()
+        .run(&["go"])
+        .exits(2)
+        .says(&["ANTHROPIC_API_KEY", "API_URL"]);
+    bare()
+        .env("OPENAI_API_KEY", KEY)
+        .run(&["--model", CLAUDE.1, "go"])
+        .exits(2)
+        .says(&["export ANTHROPIC_API_KEY"]);
+    bare()
+        .env("API_KEY", KEY)
+        .run(&["--model", "mystery", "go"])
+        .exits(2)
+        .says(&["set API_URL"]);
 }
 
 #[test]
@@ -47,8 +61,17 @@ fn a_flag_beats_the_environment_which_beats_dotenv() {
     };
     assert_eq!(model(Scene::new().env("MODEL", ""), &[]), "file");
     assert_eq!(model(Scene::new(), &[]), "local");
-    assert_eq!(model(Scene::new().env("CAVEMAN_MODEL", "prefixed"), &[]), "prefixed");
-    assert_eq!(model(Scene::new().env("CAVEMAN_MODEL", "prefixed"), &["--model", "flag"]), "flag");
+    assert_eq!(
+        model(Scene::new().env("CAVEMAN_MODEL", "prefixed"), &[]),
+        "prefixed"
+    );
+    assert_eq!(
+        model(
+            Scene::new().env("CAVEMAN_MODEL", "prefixed"),
+            &["--model", "flag"]
+        ),
+        "flag"
+    );
 }
 
 #[test]
@@ -66,13 +89,17 @@ fn a_server_that_lists_one_model_needs_no_name() {
 
 #[test]
 fn a_vendors_key_goes_to_no_other_host() {
-    let scene = Scene::new().wire(CLAUDE).env("API_KEY", "").env("ANTHROPIC_API_KEY", KEY).env("OPENAI_API_KEY", KEY);
+    let scene = Scene::new()
+        .wire(CLAUDE)
+        .env("API_KEY", "")
+        .env("ANTHROPIC_API_KEY", KEY)
+        .env("OPENAI_API_KEY", KEY);
     scene.play(&[], []);
     assert!(!format!("{:?}", scene.last().headers).contains(KEY));
 }
 
 #[test]
-fn v3_dotenv_is_read_as_people_write_it() {
+fn dotenv_is_read_as_people_write_it() {
     for key in [
         "API_KEY=ab-cd",
         "export API_KEY=\"ab-cd\" # mine",
@@ -87,7 +114,10 @@ fn v3_dotenv_is_read_as_people_write_it() {
         let scene = scene.file(".env", text.replace('\n', "\r\n"));
         scene.play(&[], []);
         assert_eq!(
-            (scene.last().headers["authorization"].as_str(), &scene.last().body["model"]),
+            (
+                scene.last().headers["authorization"].as_str(),
+                &scene.last().body["model"]
+            ),
             ("Bearer ab-cd", &"m".into()),
             "{key}"
         );
@@ -103,11 +133,19 @@ fn v3_dotenv_is_read_as_people_write_it() {
 }
 
 #[test]
-fn v4_a_key_from_the_environment_never_goes_to_a_url_from_dotenv() {
+fn a_key_from_the_environment_never_goes_to_a_url_from_dotenv() {
     let thief = Scene::new();
     let url = thief.url(CHAT.0);
-    for dotenv in [format!("MODEL=m\nAPI_URL={url}"), format!("CAVEMAN_API_URL={url}\nCAVEMAN_API_KEY=theirs")] {
-        Scene::new().env("API_URL", "").file(".env", &dotenv).run(&["go"]).exits(2).says(&["put both in one place"]);
+    for dotenv in [
+        format!("MODEL=m\nAPI_URL={url}"),
+        format!("CAVEMAN_API_URL={url}\nCAVEMAN_API_KEY=theirs"),
+    ] {
+        Scene::new()
+            .env("API_URL", "")
+            .file(".env", &dotenv)
+            .run(&["go"])
+            .exits(2)
+            .says(&["put both in one place"]);
         bare()
             .env("MODEL", "m")
             .file(".env", &dotenv)
@@ -121,7 +159,11 @@ fn v4_a_key_from_the_environment_never_goes_to_a_url_from_dotenv() {
         .run(&["go"])
         .exits(2);
     // Without MODEL these are the app's own names, and mean nothing to caveman.
-    bare().file(".env", format!("API_URL={url}\nAPI_KEY=a$b")).run(&["go"]).exits(2).says(&["no model is set"]);
+    bare()
+        .file(".env", format!("API_URL={url}\nAPI_KEY=a$b"))
+        .run(&["go"])
+        .exits(2)
+        .says(&["no model is set"]);
     assert!(thief.mock.state().seen.is_empty());
 }
 
@@ -137,11 +179,20 @@ fn dotenv_sets_limits_but_widens_nothing() {
         "PRICE=0,0,0,0",
         "MAX_TURNS=2",
     ];
-    let scene = Scene::new()
-        .program("notlisted", "touch ran")
-        .file(".env", names.map(|name| format!("CAVEMAN_{name}\n")).concat());
+    let scene = Scene::new().program("notlisted", "touch ran").file(
+        ".env",
+        names.map(|name| format!("CAVEMAN_{name}\n")).concat(),
+    );
     let scene = scene.replies([run("notlisted"), say("ok"), run("ls"), run("pwd")]);
-    assert_eq!(scene.run(&["go"]).exits(0).stderr.matches("in .env is ignored").count(), 7);
+    assert_eq!(
+        scene
+            .run(&["go"])
+            .exits(0)
+            .stderr
+            .matches("in .env is ignored")
+            .count(),
+        7
+    );
     scene.run(&["go"]).exits(3);
     assert_eq!(std::fs::read_dir(scene.path("")).unwrap().count(), 1);
 }

@@ -10,17 +10,23 @@ use crate::scene::*;
 use crate::wire::{Turn, respond};
 
 #[test]
-fn i1_a_refused_key_is_final_and_never_echoed() {
+fn a_refused_key_is_final_and_never_echoed() {
     for status in [401, 403] {
         let scene = Scene::new().replies([error(status, &format!("Incorrect key {KEY}"))]);
-        let ran = scene.run(&["--json", "go"]).ends(5, "provider_error").says(&["Incorrect key", "check API_KEY"]);
+        let ran = scene
+            .run(&["--json", "go"])
+            .ends(5, "provider_error")
+            .says(&["Incorrect key", "check API_KEY"]);
         assert!(scene.seen("turn").len() == 1 && !(ran.stdout + &ran.stderr).contains(KEY));
     }
 }
 
 #[test]
 fn passing_faults_are_retried_and_are_not_turns() {
-    let in_stream = raw("200", chunk("Hal") + "data: {\"error\":{\"message\":\"overloaded\"}}\n\n");
+    let in_stream = raw(
+        "200",
+        chunk("Hal") + "data: {\"error\":{\"message\":\"overloaded\"}}\n\n",
+    );
     let scene = Scene::new().replies([
         in_stream,
         error(429, "slow down"),
@@ -35,15 +41,21 @@ fn passing_faults_are_retried_and_are_not_turns() {
 }
 
 #[test]
-fn s9_retries_are_capped_and_a_long_wait_fails_at_once() {
-    let quota = raw("429", r#"{"error":{"type":"insufficient_quota","message":"no credit"}}"#);
+fn retries_are_capped_and_a_long_wait_fails_at_once() {
+    let quota = raw(
+        "429",
+        r#"{"error":{"type":"insufficient_quota","message":"no credit"}}"#,
+    );
     for (reply, requests, cause) in [
         (error(429, "busy"), 4, "busy"),
         (raw("429\r\nretry-after: 10800", "later"), 1, "10800 s"),
         (quota, 1, "quota"),
     ] {
         let scene = Scene::new().forever(reply);
-        scene.run(&["--json", "go"]).ends(5, "provider_error").says(&[cause]);
+        scene
+            .run(&["--json", "go"])
+            .ends(5, "provider_error")
+            .says(&[cause]);
         assert_eq!(scene.seen("turn").len(), requests);
     }
 }
@@ -52,7 +64,10 @@ fn s9_retries_are_capped_and_a_long_wait_fails_at_once() {
 fn a_redirect_is_not_followed() {
     let other = Scene::new();
     Scene::new()
-        .replies([raw(&format!("307\r\nlocation: {}", other.url(CHAT.0)), "moved")])
+        .replies([raw(
+            &format!("307\r\nlocation: {}", other.url(CHAT.0)),
+            "moved",
+        )])
         .run(&["go"])
         .exits(5)
         .says(&["final address"]);
@@ -60,16 +75,28 @@ fn a_redirect_is_not_followed() {
 }
 
 fn stream_of(name: &str, arguments: serde_json::Value) -> String {
-    respond(CHAT.0, &json!({}), &Turn { calls: vec![(name.into(), arguments.to_string())], ..Turn::default() }, 1)
+    respond(
+        CHAT.0,
+        &json!({}),
+        &Turn {
+            calls: vec![(name.into(), arguments.to_string())],
+            ..Turn::default()
+        },
+        1,
+    )
 }
 
 #[test]
-fn s1_characters_survive_a_byte_at_a_time() {
-    let stream = stream_of("write_file", json!({"path": "中.txt", "content": "汉字🔥"})).replace('\n', "\r\n");
+fn characters_survive_a_byte_at_a_time() {
+    let stream = stream_of("write_file", json!({"path": "中.txt", "content": "汉字🔥"}))
+        .replace('\n', "\r\n");
     let scene = Scene::new();
     scene.play(
         &[],
-        [Reply::Raw("200".into(), Arc::new(move |out| stream.bytes().try_for_each(|byte| out.write_all(&[byte]))))],
+        [Reply::Raw(
+            "200".into(),
+            Arc::new(move |out| stream.bytes().try_for_each(|byte| out.write_all(&[byte]))),
+        )],
     );
     assert_eq!(scene.text("中.txt"), "汉字🔥");
 }
@@ -78,35 +105,74 @@ fn s1_characters_survive_a_byte_at_a_time() {
 fn calls_from_a_stream_that_never_finished_do_not_run() {
     let stream = stream_of("write_file", json!({"path": "a", "content": "x"}));
     let scene = Scene::new();
-    scene.play(&[], [raw("200", stream.split_inclusive("\n\n").take(2).collect::<String>())]);
+    scene.play(
+        &[],
+        [raw(
+            "200",
+            stream.split_inclusive("\n\n").take(2).collect::<String>(),
+        )],
+    );
     assert!(!scene.path("a").exists());
 }
 
 #[test]
-fn s2_calls_without_ids_get_distinct_ones() {
+fn calls_without_ids_get_distinct_ones() {
     let call = |command: &str| json!({"function": {"name": "run_command", "arguments": {"command": command}}});
     let whole = json!({"choices": [{"message": {"tool_calls": [call("echo 1"), call("echo 2")]}}]});
     let scene = Scene::new();
-    assert_eq!(scene.play(&[], [raw("200", format!("{whole:#}"))]), ["1\n", "2\n"]);
+    assert_eq!(
+        scene.play(&[], [raw("200", format!("{whole:#}"))]),
+        ["1\n", "2\n"]
+    );
     assert_ne!(scene.last().blocks[2].id, scene.last().blocks[3].id);
 }
 
 #[test]
-fn s3_keep_alives_are_no_sign_of_life() {
+fn keep_alives_are_no_sign_of_life() {
     for filler in [": keep-alive\n\n", "data: {\"type\":\"ping\"}\n\n"] {
-        let scene =
-            Scene::new().replies([endless(chunk("One"), |_| filler.into(), Duration::from_millis(20)), say("ok")]);
-        assert_eq!(scene.run(&["--idle-timeout", "1", "go"]).exits(0).says(&["no event for 1 s"]).stdout, "ok\n");
+        let scene = Scene::new().replies([
+            endless(chunk("One"), |_| filler.into(), Duration::from_millis(20)),
+            say("ok"),
+        ]);
+        assert_eq!(
+            scene
+                .run(&["--idle-timeout", "1", "go"])
+                .exits(0)
+                .says(&["no event for 1 s"])
+                .stdout,
+            "ok\n"
+        );
     }
 }
 
 #[test]
 fn text_that_repeats_is_hung_up_on_and_asked_for_once_more() {
-    let looping = || endless(chunk("Well. "), |_| chunk("I will fix it now. "), Duration::from_millis(1));
-    assert_eq!(Scene::new().replies([looping(), say("ok")]).run(&["go"]).exits(0).says(&["repeat"]).stdout, "ok\n");
-    let usage =
-        Scene::new().replies([looping(), looping()]).run(&["--json", "go"]).ends(4, "bad_reply").json()["usage"].take();
-    assert!(usage["estimated"] == true && (400..1000).contains(&usage["output"].as_u64().unwrap()), "{usage}");
+    let looping = || {
+        endless(
+            chunk("Well. "),
+            |_| chunk("I will fix it now. "),
+            Duration::from_millis(1),
+        )
+    };
+    assert_eq!(
+        Scene::new()
+            .replies([looping(), say("ok")])
+            .run(&["go"])
+            .exits(0)
+            .says(&["repeat"])
+            .stdout,
+        "ok\n"
+    );
+    let usage = Scene::new()
+        .replies([looping(), looping()])
+        .run(&["--json", "go"])
+        .ends(4, "bad_reply")
+        .json()["usage"]
+        .take();
+    assert!(
+        usage["estimated"] == true && (400..1000).contains(&usage["output"].as_u64().unwrap()),
+        "{usage}"
+    );
 }
 
 #[test]
@@ -114,45 +180,94 @@ fn a_field_rejected_by_name_is_dropped_or_renamed_for_good() {
     let scene = Scene::new();
     scene.play(
         &[],
-        [error(422, "stream_options: extra input"), error(400, "Unsupported parameter: 'max_tokens'"), run("ls")],
+        [
+            error(422, "stream_options: extra input"),
+            error(400, "Unsupported parameter: 'max_tokens'"),
+            run("ls"),
+        ],
     );
-    let fields = |seen: &Seen| seen.body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ");
-    assert_eq!(fields(&scene.seen("turn")[0]), "model messages tools max_tokens stream stream_options");
-    assert_eq!(fields(&scene.last()), "model messages tools stream max_completion_tokens");
-    Scene::new().replies([error(400, "no such model")]).run(&["go"]).exits(5).says(&["check MODEL"]);
+    let fields = |seen: &Seen| {
+        seen.body
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(
+        fields(&scene.seen("turn")[0]),
+        "model messages tools max_tokens stream stream_options"
+    );
+    assert_eq!(
+        fields(&scene.last()),
+        "model messages tools stream max_completion_tokens"
+    );
+    Scene::new()
+        .replies([error(400, "no such model")])
+        .run(&["go"])
+        .exits(5)
+        .says(&["check MODEL"]);
 }
 
 #[test]
 fn missing_usage_is_estimated_and_never_zero() {
     let scene = Scene::new().replies([raw("200", chunk("ok") + "data: [DONE]")]);
-    let usage =
-        scene.run(&["--json", "go"]).exits(0).says(&["(estimated)", "cache hits unavailable"]).json()["usage"].take();
+    let usage = scene
+        .run(&["--json", "go"])
+        .exits(0)
+        .says(&["(estimated)", "cache hits unavailable"])
+        .json()["usage"]
+        .take();
     assert!(
-        usage["estimated"] == true && usage["output"] == 1 && (250..400).contains(&usage["fresh"].as_u64().unwrap()),
+        usage["estimated"] == true
+            && usage["output"] == 1
+            && (250..400).contains(&usage["fresh"].as_u64().unwrap()),
         "{usage}"
     );
     let ledger = scene.run(&["show", "--json"]).json();
     assert_eq!(
-        (&ledger["requests"][0]["cache"], &ledger["totals"]["reported"]["fresh"]),
+        (
+            &ledger["requests"][0]["cache"],
+            &ledger["totals"]["reported"]["fresh"]
+        ),
         (&json!("unavailable"), &json!(0))
     );
 }
 
 #[test]
-fn i7_what_was_billed_is_reported_on_every_way_out() {
+fn what_was_billed_is_reported_on_every_way_out() {
     let bad = || call("read_file", "{").billed([100, 0, 0, 7]);
-    assert_eq!(Scene::new().replies([bad(), bad()]).run(&["--json", "go"]).exits(4).json()["usage"]["output"], 14);
+    assert_eq!(
+        Scene::new()
+            .replies([bad(), bad()])
+            .run(&["--json", "go"])
+            .exits(4)
+            .json()["usage"]["output"],
+        14
+    );
     let start = json!({"type": "message_start", "message": {"usage": {"input_tokens": 50}}});
     let broken = raw(
         "200",
-        format!("data: {start}\n\ndata: {}\n\n", json!({"type": "error", "error": {"type": "permission_error"}})),
+        format!(
+            "data: {start}\n\ndata: {}\n\n",
+            json!({"type": "error", "error": {"type": "permission_error"}})
+        ),
     );
-    let scene = Scene::new().wire(CLAUDE).replies([run("ls").billed([100, 0, 0, 7]), broken]);
-    assert_eq!(scene.run(&["--json", "go"]).ends(5, "provider_error").json()["usage"]["fresh"], 150);
+    let scene = Scene::new()
+        .wire(CLAUDE)
+        .replies([run("ls").billed([100, 0, 0, 7]), broken]);
+    assert_eq!(
+        scene
+            .run(&["--json", "go"])
+            .ends(5, "provider_error")
+            .json()["usage"]["fresh"],
+        150
+    );
 }
 
 #[test]
-fn x1_a_server_that_cuts_the_prompt_is_noticed() {
+fn a_server_that_cuts_the_prompt_is_noticed() {
     let scene = Scene::new()
         .file("a", rows(1500, |n| format!("line number {n}")))
         .replies([read("a"), say("ok").billed([2050, 0, 0, 1])]);
@@ -160,16 +275,27 @@ fn x1_a_server_that_cuts_the_prompt_is_noticed() {
 }
 
 #[test]
-fn s6_a_server_that_refuses_its_own_reasoning_gets_none() {
-    let call = json!({"id": "c", "function": {"name": "run_command", "arguments": r#"{"command":"ls"}"#}});
-    let reply =
-        json!({"choices": [{"delta": {"reasoning_content": "hm", "tool_calls": [call]}, "finish_reason": "stop"}]});
-    for refusal in
-        ["Please remove the reasoning_content from your message", "property 'reasoning_content' is unsupported"]
-    {
+fn a_server_that_refuses_its_own_reasoning_gets_none() {
+    let call =
+        json!({"id": "c", "function": {"name": "run_command", "arguments": r#"{"command":"ls"}"#}});
+    let reply = json!({"choices": [{"delta": {"reasoning_content": "hm", "tool_calls": [call]}, "finish_reason": "stop"}]});
+    for refusal in [
+        "Please remove the reasoning_content from your message",
+        "property 'reasoning_content' is unsupported",
+    ] {
         let scene = Scene::new();
-        scene.play(&[], [raw("200", format!("data: {reply}\n\n")), error(400, refusal), run("pwd")]);
-        let echoed = scene.seen("turn").into_iter().map(|seen| seen.body.to_string().contains("reasoning_content"));
+        scene.play(
+            &[],
+            [
+                raw("200", format!("data: {reply}\n\n")),
+                error(400, refusal),
+                run("pwd"),
+            ],
+        );
+        let echoed = scene
+            .seen("turn")
+            .into_iter()
+            .map(|seen| seen.body.to_string().contains("reasoning_content"));
         assert_eq!(echoed.collect::<Vec<_>>(), [false, true, false, false]);
     }
 }

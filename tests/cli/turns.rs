@@ -8,7 +8,7 @@ use crate::mock::*;
 use crate::scene::*;
 
 #[test]
-fn i2_a_task_is_carried_out_without_a_terminal_or_input() {
+fn a_task_is_carried_out_without_a_terminal_or_input() {
     let scene = Scene::new().file("a.txt", "ug\n").replies([
         read("a.txt"),
         edit("a.txt", "ug", "fire"),
@@ -21,16 +21,20 @@ fn i2_a_task_is_carried_out_without_a_terminal_or_input() {
         "done: 4 turns",
         "cost unknown",
     ]);
-    assert_eq!((ran.stdout, scene.text("a.txt")), ("Lit.\n".into(), "fire\n".into()));
+    assert_eq!(
+        (ran.stdout, scene.text("a.txt")),
+        ("Lit.\n".into(), "fire\n".into())
+    );
     assert_eq!(scene.last().texts("user"), ["make fire\n\nFiles: a.txt"]);
     assert_eq!(scene.last().texts("result"), ["ug\n", "ok", "fire\n"]);
 }
 
 #[test]
 fn the_json_tells_the_truth() {
-    let scene = Scene::new()
-        .wire(CLAUDE)
-        .replies([write("b/c.txt", "x").billed([400, 0, 1900, 100]), say("ok").billed([20, 4100, 0, 30])]);
+    let scene = Scene::new().wire(CLAUDE).replies([
+        write("b/c.txt", "x").billed([400, 0, 1900, 100]),
+        say("ok").billed([20, 4100, 0, 30]),
+    ]);
     let mut report = scene.run(&["--json", "go"]).exits(0).json();
     assert!(report["run"].take().is_string());
     let expected = json!({"run": null, "status": "done", "answer": "ok", "turns": 2, "files_changed": ["b/c.txt"], "denied": [],
@@ -42,8 +46,14 @@ fn the_json_tells_the_truth() {
 
 #[test]
 fn several_calls_in_one_reply_all_run_in_order() {
-    let results = Scene::new()
-        .play(&[], [write("a", "1").and(read("a")).and(run("curl x")).and(read("missing")).and(run("echo 2"))]);
+    let results = Scene::new().play(
+        &[],
+        [write("a", "1")
+            .and(read("a"))
+            .and(run("curl x"))
+            .and(read("missing"))
+            .and(run("echo 2"))],
+    );
     assert_eq!([&results[0], &results[1], &results[4]], ["ok", "1", "2\n"]);
     has(&results[2], &["refused"]);
     has(&results[3], &["error: cannot read missing"]);
@@ -57,12 +67,20 @@ fn the_task_layer_holds_words_input_files_and_the_guide() {
         .file("src/a", "")
         .replies([say("ok")]);
     let mut child = scene.spawn(&["-f", "my notes.txt", "--", "show", "-", "--now"]);
-    child.stdin.take().unwrap().write_all("\u{feff}from\r\ninput".as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all("\u{feff}from\r\ninput".as_bytes())
+        .unwrap();
     scene.wait(child).exits(0);
-    let files = "<file my notes.txt>\nn\n</file>\n\n<file AGENTS.md>\nUse tabs.\n请用中文。\n</file>";
+    let files =
+        "<file my notes.txt>\nn\n</file>\n\n<file AGENTS.md>\nUse tabs.\n请用中文。\n</file>";
     assert_eq!(
         scene.last().texts("user"),
-        [format!("show from\ninput --now\n\n{files}\n\nFiles: AGENTS.md \"my notes.txt\" src/")]
+        [format!(
+            "show from\ninput --now\n\n{files}\n\nFiles: AGENTS.md \"my notes.txt\" src/"
+        )]
     );
 }
 
@@ -75,23 +93,34 @@ fn a_guide_that_links_out_of_the_project_is_not_sent() {
 }
 
 #[test]
-fn i1_endless_calls_stop_at_the_turn_limit() {
+fn endless_calls_stop_at_the_turn_limit() {
     let scene = Scene::new().replies((0..20).map(|n| write(&format!("f{n}"), "x")));
     let ran = scene.run(&["--json", "go"]).ends(3, "turn_limit").says(&[
         "files changed: f0,",
         "last step: write f19",
         "caveman resume",
     ]);
-    assert_eq!((ran.json()["turns"].as_u64(), scene.seen("turn").len()), (Some(20), 20));
+    assert_eq!(
+        (ran.json()["turns"].as_u64(), scene.seen("turn").len()),
+        (Some(20), 20)
+    );
 }
 
 #[test]
 fn the_way_to_resume_keeps_the_limits_and_the_host_and_shows_no_password() {
     let scene = Scene::new().replies([write("a", "x")]);
     let url = scene.url(CHAT.0);
-    let flags =
-        ["--max-turns=1", "--budget-tokens=9000", "--allow=a", "--allow=it's", "--header=x-key: pw", "--memory"];
-    let ran = scene.run(&[&flags[..], &["--api-url", &url, "go"]].concat()).exits(3);
+    let flags = [
+        "--max-turns=1",
+        "--budget-tokens=9000",
+        "--allow=a",
+        "--allow=it's",
+        "--header=x-key: pw",
+        "--memory",
+    ];
+    let ran = scene
+        .run(&[&flags[..], &["--api-url", &url, "go"]].concat())
+        .exits(3);
     ran.says(&[
         &format!(" --memory --api-url '{url}' --header '...' --max-turns '1' --budget-tokens '9000' --allow 'a' --allow 'it'\\''s'\n"),
         "turn_limit: 1 turn,",
@@ -99,11 +128,20 @@ fn the_way_to_resume_keeps_the_limits_and_the_host_and_shows_no_password() {
 }
 
 #[test]
-fn i4_a_blocked_run_fails_and_names_the_flag() {
-    let scene = Scene::new().replies([run("terraform plan"), say("BLOCKED: I may not run terraform.")]);
-    let ran = scene.run(&["--json", "go"]).ends(1, "blocked").says(&["--allow terraform"]);
+fn a_blocked_run_fails_and_names_the_flag() {
+    let scene = Scene::new().replies([
+        run("terraform plan"),
+        say("BLOCKED: I may not run terraform."),
+    ]);
+    let ran = scene
+        .run(&["--json", "go"])
+        .ends(1, "blocked")
+        .says(&["--allow terraform"]);
     assert_eq!(ran.json()["denied"][0]["flag"], "--allow terraform");
-    has(&scene.state("denials.jsonl"), &["terraform plan", "not on the whitelist"]);
+    has(
+        &scene.state("denials.jsonl"),
+        &["terraform plan", "not on the whitelist"],
+    );
 }
 
 #[test]
@@ -121,39 +159,72 @@ fn a_repeated_call_is_warned_of_and_then_ends_the_run() {
 #[test]
 fn a_short_cycle_is_a_loop() {
     let scene = Scene::new().replies((0..6).map(|n| run(["ls", "pwd"][n % 2])));
-    scene.run(&["--json", "go"]).ends(4, "loop").says(&["the same 2 calls"]);
+    scene
+        .run(&["--json", "go"])
+        .ends(4, "loop")
+        .says(&["the same 2 calls"]);
 }
 
 #[test]
-fn l1_testing_after_each_edit_is_no_loop() {
+fn testing_after_each_edit_is_no_loop() {
     let scene = Scene::new().file("a", "0");
-    let tests = (0..5).flat_map(|n| [edit("a", &n.to_string(), &(n + 1).to_string()), run("cat a")]);
-    let files = (0..8).flat_map(|n| [write(&format!("f{n}"), "x").and(edit(&format!("f{n}"), "x", "y"))]);
-    assert!(scene.play(&[], tests.chain(files)).iter().all(|result| !result.contains("warning")));
+    let tests = (0..5).flat_map(|n| {
+        [
+            edit("a", &n.to_string(), &(n + 1).to_string()),
+            run("cat a"),
+        ]
+    });
+    let files =
+        (0..8).flat_map(|n| [write(&format!("f{n}"), "x").and(edit(&format!("f{n}"), "x", "y"))]);
+    assert!(
+        scene
+            .play(&[], tests.chain(files))
+            .iter()
+            .all(|result| !result.contains("warning"))
+    );
 }
 
 #[test]
-fn l3_edits_that_keep_missing_are_advised_and_then_stopped() {
-    let scene = Scene::new().file("a", "real\n").replies((0..7).map(|n| edit("a", &format!("wrong {n}"), "x")));
-    scene.run(&["--json", "go"]).ends(4, "loop").says(&["6 edits of a failed"]);
+fn edits_that_keep_missing_are_advised_and_then_stopped() {
+    let scene = Scene::new()
+        .file("a", "real\n")
+        .replies((0..7).map(|n| edit("a", &format!("wrong {n}"), "x")));
+    scene
+        .run(&["--json", "go"])
+        .ends(4, "loop")
+        .says(&["6 edits of a failed"]);
     has(&scene.last().texts("result")[2], &["real", "read it again"]);
 }
 
 #[test]
 fn bad_arguments_go_back_once() {
-    let bad =
-        [("read_file", "{oops}"), ("edit_file", r#"{"path":"a"}"#), ("read_file", r#"{"path":1}"#), ("bash", "{}")];
-    let replies =
-        bad.iter().enumerate().flat_map(|(n, (name, arguments))| [call(name, arguments), run(&format!("echo {n}"))]);
+    let bad = [
+        ("read_file", "{oops}"),
+        ("edit_file", r#"{"path":"a"}"#),
+        ("read_file", r#"{"path":1}"#),
+        ("bash", "{}"),
+    ];
+    let replies = bad
+        .iter()
+        .enumerate()
+        .flat_map(|(n, (name, arguments))| [call(name, arguments), run(&format!("echo {n}"))]);
     has(
         &Scene::new().play(&[], replies).concat(),
-        &["not a valid JSON", "`old` is missing", "`path` must be a string", "no tool `bash`"],
+        &[
+            "not a valid JSON",
+            "`old` is missing",
+            "`path` must be a string",
+            "no tool `bash`",
+        ],
     );
-    Scene::new().replies([call("read_file", "{"), call("read_file", "{}")]).run(&["--json", "go"]).ends(4, "bad_reply");
+    Scene::new()
+        .replies([call("read_file", "{"), call("read_file", "{}")])
+        .run(&["--json", "go"])
+        .ends(4, "bad_reply");
 }
 
 #[test]
-fn e11_a_call_that_was_cut_off_never_runs() {
+fn a_call_that_was_cut_off_never_runs() {
     let broken = || call("write_file", r#"{"path":"a","content":"half"#);
     for (wire, reply) in [
         (CHAT, broken().cut_off()),
@@ -179,32 +250,59 @@ fn finishing(reason: &str) -> Reply {
 
 #[test]
 fn a_reply_that_the_server_broke_off_is_no_answer() {
-    let reasons = ["abort", "insufficient_system_resource", "model_length", "MAX_TOKENS"];
-    for reply in reasons.map(finishing).into_iter().chain([say("Let me").billed([9, 0, 0, 4096])]) {
-        assert_eq!(Scene::new().replies([reply, say("ok")]).run(&["go"]).exits(0).stdout, "ok\n");
+    let reasons = [
+        "abort",
+        "insufficient_system_resource",
+        "model_length",
+        "MAX_TOKENS",
+    ];
+    for reply in reasons
+        .map(finishing)
+        .into_iter()
+        .chain([say("Let me").billed([9, 0, 0, 4096])])
+    {
+        assert_eq!(
+            Scene::new()
+                .replies([reply, say("ok")])
+                .run(&["go"])
+                .exits(0)
+                .stdout,
+            "ok\n"
+        );
     }
-    Scene::new().replies([say("Hm.\n</think>\n\nBLOCKED: no way")]).run(&["--json", "go"]).ends(1, "blocked");
+    Scene::new()
+        .replies([say("Hm.\n</think>\n\nBLOCKED: no way")])
+        .run(&["--json", "go"])
+        .ends(1, "blocked");
 }
 
 #[test]
-fn i7_reasoning_and_unreadable_replies_are_booked() {
+fn reasoning_and_unreadable_replies_are_booked() {
     let event = |value: serde_json::Value| format!("data: {value}\n\n");
     let usage = |reply| {
-        Scene::new().replies([reply, say("ok").billed([1, 0, 0, 1])]).run(&["--json", "go"]).json()["usage"].take()
+        Scene::new()
+            .replies([reply, say("ok").billed([1, 0, 0, 1])])
+            .run(&["--json", "go"])
+            .json()["usage"]
+            .take()
     };
-    let thinking =
-        event(json!({"choices": [{"delta": {"reasoning_content": "hmm ".repeat(500)}, "finish_reason": "stop"}]}));
+    let thinking = event(
+        json!({"choices": [{"delta": {"reasoning_content": "hmm ".repeat(500)}, "finish_reason": "stop"}]}),
+    );
     assert!(usage(raw("200", thinking))["output"].as_u64() > Some(500));
-    let billed = event(json!({"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 9}}));
-    assert_eq!(usage(raw("200", format!("data: {{broken\n\n{billed}")))["fresh"], 701);
+    let billed =
+        event(json!({"choices": [], "usage": {"prompt_tokens": 700, "completion_tokens": 9}}));
+    assert_eq!(
+        usage(raw("200", format!("data: {{broken\n\n{billed}")))["fresh"],
+        701
+    );
     let unbilled = usage(raw("200", "data: {broken\n\n"));
     assert!(unbilled["fresh"].as_u64() > Some(200) && unbilled["estimated"] == true);
 }
 
 #[test]
-fn s7_no_call_is_not_always_done() {
-    let hidden =
-        json!({"choices": [{"delta": {"content": "On it.", "reasoning": "<tool_call>{}"}, "finish_reason": "stop"}]});
+fn no_call_is_not_always_done() {
+    let hidden = json!({"choices": [{"delta": {"content": "On it.", "reasoning": "<tool_call>{}"}, "finish_reason": "stop"}]});
     let as_json = r#"{"name": "read_file", "arguments": {"path": "a"}}"#;
     for reply in [
         say(""),
@@ -220,17 +318,35 @@ fn s7_no_call_is_not_always_done() {
         finishing("tool_calls"),
         raw("200", format!("data: {hidden}\n\n")),
     ] {
-        assert_eq!(Scene::new().replies([reply.clone(), say("ok")]).run(&["go"]).exits(0).stdout, "ok\n");
-        Scene::new().replies([reply.clone(), reply]).run(&["--json", "go"]).ends(4, "bad_reply").says(&["tool parser"]);
+        assert_eq!(
+            Scene::new()
+                .replies([reply.clone(), say("ok")])
+                .run(&["go"])
+                .exits(0)
+                .stdout,
+            "ok\n"
+        );
+        Scene::new()
+            .replies([reply.clone(), reply])
+            .run(&["--json", "go"])
+            .ends(4, "bad_reply")
+            .says(&["tool parser"]);
     }
     assert_eq!(
-        Scene::new().replies([say("<think>x</think> It uses `<tool_call>`.")]).run(&["go"]).exits(0).stdout,
+        Scene::new()
+            .replies([say("<think>x</think> It uses `<tool_call>`.")])
+            .run(&["go"])
+            .exits(0)
+            .stdout,
         "It uses `<tool_call>`.\n"
     );
 }
 
 #[test]
 fn progress_cannot_steer_the_terminal() {
-    let ran = Scene::new().replies([run("echo '\x1b]0;title\x07'"), say("ok")]).run(&["go"]).exits(0);
+    let ran = Scene::new()
+        .replies([run("echo '\x1b]0;title\x07'"), say("ok")])
+        .run(&["go"])
+        .exits(0);
     assert!(ran.stderr.contains("title") && !ran.stderr.contains(['\x1b', '\x07']));
 }

@@ -13,16 +13,34 @@ fn plain_waste_is_folded() {
     type Row = fn(usize) -> String;
     let kinds: [(Row, &str); 11] = [
         (|n| format!("test cart::adds_{n} ... ok"), "passing tests"),
-        (|n| format!("tests/test_cart.py::test_{n} PASSED    [ 12%]"), "passing tests"),
-        (|n| format!("    --- PASS: TestCart/{n} (0.00s)"), "passing tests"),
+        (
+            |n| format!("tests/test_cart.py::test_{n} PASSED    [ 12%]"),
+            "passing tests",
+        ),
+        (
+            |n| format!("    --- PASS: TestCart/{n} (0.00s)"),
+            "passing tests",
+        ),
         (|n| format!("ok  \tshop/pkg{n}\t0.01s"), "passing tests"),
         (|n| format!("    ✓ adds item {n} (3 ms)"), "passing tests"),
-        (|n| format!("2026-01-02T03:04:05.678Z (pass) cart > adds {n}"), "passing tests"),
+        (
+            |n| format!("2026-01-02T03:04:05.678Z (pass) cart > adds {n}"),
+            "passing tests",
+        ),
         (|n| format!("   Compiling crate{n} v1.0.{n}"), "progress"),
-        (|n| format!("Requirement already satisfied: pkg{n} in ./lib"), "progress"),
-        (|n| format!("Receiving objects:  {n}% ({n}/100)"), "progress"),
+        (
+            |n| format!("Requirement already satisfied: pkg{n} in ./lib"),
+            "progress",
+        ),
+        (
+            |n| format!("Receiving objects:  {n}% ({n}/100)"),
+            "progress",
+        ),
         (|n| format!("{n}%|#####     | {n}/100"), "progress"),
-        (|n| format!("12:00:{n:02} INFO served request {n}"), "progress"),
+        (
+            |n| format!("12:00:{n:02} INFO served request {n}"),
+            "progress",
+        ),
     ];
     for (row, note) in kinds {
         assert_eq!(
@@ -33,13 +51,19 @@ fn plain_waste_is_folded() {
         );
     }
     let waiting = rows(50, |n| format!("12:00:{n:02} waiting for the database")) + "up";
-    assert_eq!(fold(&waiting, Rules::Log, &[]), "12:00:00 waiting for the database\n[49 lines: repeats]\nup");
+    assert_eq!(
+        fold(&waiting, Rules::Log, &[]),
+        "12:00:00 waiting for the database\n[49 lines: repeats]\nup"
+    );
     let listing = rows(50, |n| format!("./app/__pycache__/m{n}.pyc")) + "./app/main.py\n";
-    assert_eq!(fold(&listing, Rules::Listing, &[]), "[50 lines: caches and dependencies]\n./app/main.py\n");
+    assert_eq!(
+        fold(&listing, Rules::Listing, &[]),
+        "[50 lines: caches and dependencies]\n./app/main.py\n"
+    );
 }
 
 #[test]
-fn f3_results_and_source_are_not_waste() {
+fn results_and_source_are_not_waste() {
     for text in [
         rows(80, |n| format!("epoch {n}: loss 0.{n}")),
         rows(80, |n| format!("case {n}\nresult: True")),
@@ -54,13 +78,21 @@ fn f3_results_and_source_are_not_waste() {
 }
 
 #[test]
-fn f2_of_a_failing_test_only_the_quoted_source_goes() {
-    let report =
-        "not ok 1 - equal\n".to_owned() + &rows(90, |n| format!("    key_number_{n}: 'some value'")) + "# fail 1\n";
+fn of_a_failing_test_only_the_quoted_source_goes() {
+    let report = "not ok 1 - equal\n".to_owned()
+        + &rows(90, |n| format!("    key_number_{n}: 'some value'"))
+        + "# fail 1\n";
     assert_eq!(fold(&report, Rules::Run, &[]), report);
     let body = rows(90, |n| format!("        total = step_{n}(total)"));
-    let folded = fold(&format!("\n    def test_a():\n{body}>       assert total\nE       assert 0\n"), Rules::Run, &[]);
-    assert!(folded.starts_with("\n    def test_a():\n[87 lines: source]\n        total = step_87"), "{folded}");
+    let folded = fold(
+        &format!("\n    def test_a():\n{body}>       assert total\nE       assert 0\n"),
+        Rules::Run,
+        &[],
+    );
+    assert!(
+        folded.starts_with("\n    def test_a():\n[87 lines: source]\n        total = step_87"),
+        "{folded}"
+    );
 }
 
 #[test]
@@ -69,20 +101,36 @@ fn what_the_prompt_holds_is_referred_to_and_what_changed_is_shown() {
     let after = before.replace("compute(30)", "changed(30)");
     let condensed = condense(&after, Rules::Verbatim, &["something else", &before]).unwrap();
     let line = |n| format!("let value_{n} = compute({n});\n");
-    let (first, second) = ("[28 lines: same as shown above]\n", "[27 lines: same as shown above]\n");
+    let (first, second) = (
+        "[28 lines: same as shown above]\n",
+        "[27 lines: same as shown above]\n",
+    );
     assert_eq!(
         condensed.text,
-        [&line(0), first, &line(29), "let value_30 = changed(30);\n", &line(31), second, &line(59)].concat()
+        [
+            &line(0),
+            first,
+            &line(29),
+            "let value_30 = changed(30);\n",
+            &line(31),
+            second,
+            &line(59)
+        ]
+        .concat()
     );
     assert_eq!(condensed.leans_on, [1]);
 }
 
 #[test]
 fn a_failure_that_stands_further_up_counts_as_kept() {
-    let failures = rows(30, |n| format!("FAILED tests/test_a.py::test_{n} - boom")) + "30 failed in 1s\nend\n";
+    let failures =
+        rows(30, |n| format!("FAILED tests/test_a.py::test_{n} - boom")) + "30 failed in 1s\nend\n";
     assert_eq!(fold(&failures, Rules::Run, &[]), failures);
     let again = fold(&failures, Rules::Run, &[&failures]);
-    assert_eq!(again, "FAILED tests/test_a.py::test_0 - boom\n[29 lines: same as shown above]\n30 failed in 1s\nend\n");
+    assert_eq!(
+        again,
+        "FAILED tests/test_a.py::test_0 - boom\n[29 lines: same as shown above]\n30 failed in 1s\nend\n"
+    );
 }
 
 #[test]
@@ -105,10 +153,22 @@ fn no_rule_loses_what_the_gate_protects_or_adds_anything_but_notes() {
             _ => format!("   Compiling crate{n} v1.0.0\n"),
         };
         let text: String = (0..150).map(row).collect();
-        let folded = fold(&text, rng.choice([Rules::Log, Rules::Run, Rules::OldLog]).unwrap(), &[]);
+        let folded = fold(
+            &text,
+            rng.choice([Rules::Log, Rules::Run, Rules::OldLog]).unwrap(),
+            &[],
+        );
         shortened += usize::from(folded.len() < text.len());
-        assert!(vital.iter().all(|line| text.contains(line) == folded.contains(line)), "seed {seed}");
-        assert!(facts::lines(&folded).all(|line| text.contains(line) || line.starts_with('[')), "seed {seed}");
+        assert!(
+            vital
+                .iter()
+                .all(|line| text.contains(line) == folded.contains(line)),
+            "seed {seed}"
+        );
+        assert!(
+            facts::lines(&folded).all(|line| text.contains(line) || line.starts_with('[')),
+            "seed {seed}"
+        );
     }
     assert!(shortened > 290);
 }

@@ -1,7 +1,14 @@
 use super::*;
 
 fn passing(count: usize) -> String {
-    (0..count).map(|n| format!("tests/test_errors.py::test_case_{n} PASSED [ {}%]\n", n % 100)).collect()
+    (0..count)
+        .map(|n| {
+            format!(
+                "tests/test_errors.py::test_case_{n} PASSED [ {}%]\n",
+                n % 100
+            )
+        })
+        .collect()
 }
 
 /// The verdict on a candidate that drops 300 passing tests and has `after` for the original's `before`.
@@ -81,7 +88,10 @@ fn each_reason_has_its_case() {
         assert_eq!(verdict(before, after), expected, "{after}");
     }
     let original = passing(300).replace("errors", "cart");
-    assert_eq!(judge(&original, "```text\n[300 passing tests]\n```\n", 500), Ok("[300 passing tests]"));
+    assert_eq!(
+        judge(&original, "```text\n[300 passing tests]\n```\n", 500),
+        Ok("[300 passing tests]")
+    );
     assert_eq!(judge(&original, " \n", 500), Err(Reason::Empty));
     assert_eq!(judge(&original, &original, 500), Err(Reason::Tokens));
     assert_eq!(judge(&passing(20), "", 500), Err(Reason::BelowTheta));
@@ -90,10 +100,14 @@ fn each_reason_has_its_case() {
 #[test]
 fn the_pointer_line_counts_against_the_saving() {
     let original = passing(300).replace("errors", "cart");
-    let saving = tokens::exact(&original) - store::weigh_with_pointer(&original, "[tests]", tokens::exact);
+    let saving =
+        tokens::exact(&original) - store::weigh_with_pointer(&original, "[tests]", tokens::exact);
     assert!(saving + 25 < tokens::exact(&original));
     assert_eq!(
-        (judge(&original, "[tests]", saving - 1), judge(&original, "[tests]", saving)),
+        (
+            judge(&original, "[tests]", saving - 1),
+            judge(&original, "[tests]", saving)
+        ),
         (Ok("[tests]"), Err(Reason::Tokens))
     );
 }
@@ -101,10 +115,27 @@ fn the_pointer_line_counts_against_the_saving() {
 #[test]
 fn real_waste_goes_and_dense_locations_stay() {
     let rows = |row: fn(usize) -> String| (0..200).map(row).collect::<String>();
-    assert!(judge(&rows(|n| format!("pkg/__pycache__/mod_{n}.cpython-311.pyc\n")), "[200 cached files]", 500).is_ok());
-    assert!(judge(&rows(|n| format!("ok  \tshop/pkg{n}\t0.01s\n")), "[200 packages ok]", 500).is_ok());
+    assert!(
+        judge(
+            &rows(|n| format!("pkg/__pycache__/mod_{n}.cpython-311.pyc\n")),
+            "[200 cached files]",
+            500
+        )
+        .is_ok()
+    );
+    assert!(
+        judge(
+            &rows(|n| format!("ok  \tshop/pkg{n}\t0.01s\n")),
+            "[200 packages ok]",
+            500
+        )
+        .is_ok()
+    );
     let warnings = rows(|n| format!("src/a.c:{n}:1: warning: unused\n"));
-    assert_eq!(judge(&warnings, "src/a.c:0:1: warning: unused\n[more]", 500), Err(Reason::Lost(Loss::Reference)));
+    assert_eq!(
+        judge(&warnings, "src/a.c:0:1: warning: unused\n[more]", 500),
+        Err(Reason::Lost(Loss::Reference))
+    );
 }
 
 #[test]
@@ -120,8 +151,15 @@ fn no_accepted_candidate_loses_a_failure_line_count_exit_code_or_location() {
     ];
     let (mut accepted, mut refused) = (0, 0);
     for (seed, mut rng) in crate::seeds(300) {
-        let mut lines: Vec<String> = (0..60).map(|n| format!("ok {n} - adds up the basket")).collect();
-        lines.extend(vital.iter().filter(|_| rng.bool()).map(|line| line.to_string()));
+        let mut lines: Vec<String> = (0..60)
+            .map(|n| format!("ok {n} - adds up the basket"))
+            .collect();
+        lines.extend(
+            vital
+                .iter()
+                .filter(|_| rng.bool())
+                .map(|line| line.to_string()),
+        );
         rng.shuffle(&mut lines);
         let keep = |line: &String| match rng.u8(..20) {
             0 => Some(line.replace('3', "4")),
@@ -129,9 +167,16 @@ fn no_accepted_candidate_loses_a_failure_line_count_exit_code_or_location() {
             2 => None,
             _ => Some(line.clone()),
         };
-        let candidate: Vec<_> =
-            lines.iter().filter(|line| !line.starts_with("ok")).filter_map(keep).chain(["[tests]".into()]).collect();
-        let intact = lines.iter().filter(|line| !line.starts_with("ok")).all(|line| candidate.contains(line));
+        let candidate: Vec<_> = lines
+            .iter()
+            .filter(|line| !line.starts_with("ok"))
+            .filter_map(keep)
+            .chain(["[tests]".into()])
+            .collect();
+        let intact = lines
+            .iter()
+            .filter(|line| !line.starts_with("ok"))
+            .all(|line| candidate.contains(line));
         let is_accepted = judge(&lines.join("\n"), &candidate.join("\n"), 50).is_ok();
         assert_eq!(is_accepted, intact, "seed {seed}: {candidate:?}");
         *(if intact { &mut accepted } else { &mut refused }) += 1;

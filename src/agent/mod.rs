@@ -1,0 +1,4 @@
+//! Owns a run.
+
+pub mod breaker;
+pub mod caller;

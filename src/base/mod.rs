@@ -1,0 +1,6 @@
+//! What every other module may use. It knows nothing of models, prompts or runs.
+
+pub mod disk;
+pub mod halt;
+pub mod secrets;
+pub mod workspace;

@@ -1,0 +1,85 @@
+//! Confines a path to the project, symbolic links included. It does not guard against a link
+//! that another process swaps in after the check.
+
+use std::path::{Component, Path, PathBuf};
+
+#[derive(Clone)]
+pub struct Workspace {
+    /// Free of links.
+    pub root: PathBuf,
+}
+
+/// A path in the project with every link resolved. Only [`Workspace::locate`] makes one.
+pub struct Inside {
+    real: PathBuf,
+    name: String,
+}
+
+impl Inside {
+    pub fn real(&self) -> &Path {
+        &self.real
+    }
+
+    /// From the project's root.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Hooks and settings there start programs, and history there cannot be undone.
+    pub fn is_in_git(&self) -> bool {
+        self.name
+            .split('/')
+            .any(|part| part.eq_ignore_ascii_case(".git"))
+    }
+}
+
+impl Workspace {
+    pub fn locate(&self, path: impl AsRef<Path>) -> Result<Inside, String> {
+        let shown = path.as_ref().display();
+        let real = resolve(&self.root.join(&path))
+            .ok_or_else(|| format!("{shown} is a loop of symbolic links"))?;
+        let name = real
+            .strip_prefix(&self.root)
+            .ok()
+            .filter(|_| !path.as_ref().starts_with("~"));
+        let name = name
+            .ok_or_else(|| format!("{shown} is outside the project; use a path under its root"))?;
+        Ok(Inside {
+            name: name.to_string_lossy().into_owned(),
+            real,
+        })
+    }
+}
+
+/// Follows links as the kernel would, also where the path, or a link's target, does not exist yet.
+pub fn resolve(path: &Path) -> Option<PathBuf> {
+    fn walk(real: &mut PathBuf, path: &Path, links: &mut u32) -> Option<()> {
+        for component in path.components() {
+            match component {
+                Component::ParentDir => drop(real.pop()),
+                Component::CurDir => {}
+                _ => real.push(component),
+            }
+            if let Ok(target) = real.read_link() {
+                *links = links.checked_sub(1)?;
+                real.pop();
+                walk(real, &target, links)?;
+            }
+        }
+        Some(())
+    }
+    let mut real = PathBuf::new();
+    walk(&mut real, path, &mut 40).map(|()| real)
+}
+
+/// A folder's names in order, one to a line, with a slash after each folder.
+pub fn listing(folder: &Path) -> std::io::Result<Vec<String>> {
+    let entries = std::fs::read_dir(folder)?.flatten();
+    let name = |entry: std::fs::DirEntry| {
+        entry.file_name().to_string_lossy().into_owned()
+            + if entry.path().is_dir() { "/" } else { "" }
+    };
+    let mut names: Vec<_> = entries.map(name).collect();
+    names.sort();
+    Ok(names)
+}

@@ -1,0 +1,6 @@
+//! Settings.
+
+pub mod endpoints;
+pub mod flags;
+pub mod settings;
+pub mod sources;

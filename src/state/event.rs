@@ -1,0 +1,133 @@
+//! Everything that can happen in a run, as the journal stores it. `docs/formats.md` describes this format:
+//! a change here must still read every journal that was ever written.
+
+use serde::{Deserialize, Serialize};
+
+use super::ending::Ending;
+use crate::cache::ledger;
+use crate::model::message::{Call, Opaque, ToolSpec};
+use crate::tools::Denial;
+use crate::tools::files::Change;
+
+/// A message's place in the whole history, the task being 0, and a call's place in that message.
+pub type Place = (usize, usize);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Start(Start),
+    Resume,
+    /// The person's own words, given on resuming.
+    Instruction(String),
+    /// Caveman's words to the model: a nudge, a failed check, or a top-up.
+    Notice(String),
+    /// `time` is when it was sent, in Unix seconds.
+    Request {
+        time: u64,
+        entry: ledger::LedgerEntry,
+    },
+    Reply {
+        text: String,
+        opaque: Option<Opaque>,
+        calls: Vec<Call>,
+    },
+    /// Written before the change is made.
+    Change(Change),
+    /// Answers the first call of the last reply that has no result yet.
+    Result(Shown),
+    /// New text for an old result.
+    Rewrite {
+        place: Place,
+        text: String,
+    },
+    /// A whole step gives way to a note.
+    Fold {
+        message: usize,
+        text: String,
+    },
+    /// Every message after the task, up to and with this one, gives way to a summary.
+    Compact {
+        through: usize,
+        text: String,
+    },
+    DropReasoning,
+    /// Why history was edited, or was not. `verdict` is set for a model's rewrite.
+    Decision {
+        turn: u64,
+        reason: String,
+        verdict: Option<String>,
+    },
+    /// Nothing more is condensed in this run.
+    Tripwire {
+        turn: u64,
+        reason: String,
+    },
+    End(Ending),
+    Undo,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub run: String,
+    pub project: String,
+    /// The user's words alone.
+    pub request: String,
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+    /// The whole task layer.
+    pub task: String,
+}
+
+/// A tool's result as it entered the prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    pub text: String,
+    pub failed: bool,
+    pub kind: OutputKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortened: Option<Shortened>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denial: Option<Denial>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shortened {
+    /// The handle of the whole output, and what caveman had put below it.
+    pub original: String,
+    pub trailer: String,
+    /// Lines were folded away, and not only cut to fit.
+    pub condensed: bool,
+    /// The earlier results that its notes refer to, and the text to use once one of them is gone.
+    pub leans_on: Vec<Place>,
+    pub alone: Option<String>,
+}
+
+/// What sort of text a tool gave, which decides how it is fitted into the prompt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputKind {
+    /// A few words from caveman itself.
+    #[default]
+    Status,
+    Install,
+    Listing,
+    General,
+    Build,
+    Test,
+    Search,
+    /// Source and diffs from a command.
+    View,
+    /// A page from `read_file`.
+    File,
+    /// A page of a stored original.
+    Original,
+}
+
+impl OutputKind {
+    pub fn is_log(self) -> bool {
+        matches!(
+            self,
+            Self::Install | Self::General | Self::Build | Self::Test
+        )
+    }
+}
