@@ -92,9 +92,9 @@ impl Tools {
         result.unwrap_or_else(|cause| Output::failure(self.secrets.mask(format!("error: {cause}"))))
     }
 
-    fn command(&self, line: &str) -> Result<Output, String> {
+    fn command(&mut self, line: &str) -> Result<Output, String> {
         self.files.refuse_stand_ins("", line)?;
-        if let Err(refusal) = self.shell.check(line) {
+        if let Err(refusal) = self.shell.check(&invocation(line)) {
             let text = self
                 .secrets
                 .mask(format!("refused, nothing ran: {}", refusal.reason));
@@ -112,18 +112,27 @@ impl Tools {
     }
 
     /// The user's own check needs no whitelist. It runs the model's code, so it is confined like any command.
-    pub fn verify(&self, line: &str) -> Output {
+    pub fn verify(&mut self, line: &str) -> Output {
         self.execute(line, OutputKind::Test)
     }
 
-    fn execute(&self, line: &str, kind: OutputKind) -> Output {
-        let finished = self.shell.run(line, kind);
+    fn execute(&mut self, line: &str, kind: OutputKind) -> Output {
+        let finished = self.shell.run(&invocation(line), &mut || {});
         Output {
             text: finished.output,
             kind,
             trailer: finished.trailer,
-            failed: finished.failed,
+            failed: finished.exit_code != 0,
             denial: None,
         }
+    }
+}
+
+fn invocation(line: &str) -> crate::shell::Invocation<'_> {
+    crate::shell::Invocation {
+        line,
+        folder: None,
+        timeout: None,
+        strict: false,
     }
 }

@@ -462,3 +462,34 @@ impl Word {
         self.shape = self.shape.max(shape);
     }
 }
+
+impl Item {
+    pub fn command(&self) -> Option<&Command> {
+        match self {
+            Item::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+}
+
+impl Command {
+    /// Empty for a command that only assigns or redirects.
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |word| &word.text)
+    }
+
+    /// The line that it gives to another shell, as in `timeout 9 sh -c LINE`.
+    pub fn inner_line(&self) -> Option<&str> {
+        let is_shell = |word: &Word| {
+            let name = word.text.rsplit('/').next();
+            matches!(name, Some("sh" | "bash" | "dash" | "zsh"))
+        };
+        let takes_line = |word: &Word| {
+            let is_short_option = word.text.starts_with('-') && !word.text.starts_with("--");
+            is_short_option && word.text.contains('c')
+        };
+        let shell = self.words.iter().position(is_shell)?;
+        let option = shell + self.words[shell..].iter().position(takes_line)?;
+        Some(&self.words.get(option + 1)?.text)
+    }
+}

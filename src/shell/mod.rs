@@ -3,14 +3,21 @@
 
 mod arguments;
 pub mod capture;
+mod environment;
 pub mod kind;
 mod lexer;
+mod pipe;
 mod policy;
 mod runner;
 pub mod sandbox;
+mod session;
+mod strict;
+mod trailer;
 mod variables;
+mod watchdog;
 mod whitelist;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,15 +27,16 @@ use tempfile::TempDir;
 use crate::base::halt::Halt;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
-use crate::state::event::OutputKind;
+pub use environment::KEY_VARIABLES;
 use policy::Policy;
 pub use policy::Refusal;
-pub use runner::KEY_VARIABLES;
-use runner::Runner;
+use runner::{Launch, Runner};
 use sandbox::Sandbox;
+use strict::Watch;
+use trailer::TimeLimit;
 
-const QUICK: Duration = Duration::from_secs(30);
-const SLOW: Duration = Duration::from_secs(120);
+/// The shell's own status for a program that cannot be found.
+const NO_SHELL: i32 = 127;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -52,19 +60,33 @@ pub struct ShellSettings {
     pub timeout: Option<Duration>,
 }
 
+pub struct Invocation<'a> {
+    pub line: &'a str,
+    /// Already resolved. None is the project's root.
+    pub folder: Option<&'a Path>,
+    /// The model's. The user's `--timeout` is its ceiling.
+    pub timeout: Option<Duration>,
+    /// A final check, in which a failure anywhere in the line counts.
+    pub strict: bool,
+}
+
 /// What a command gave, masked and free of terminal escapes.
 pub struct CommandResult {
     pub output: String,
     /// Caveman's own words below the output, such as the exit code.
     pub trailer: String,
-    pub failed: bool,
+    /// 0 only on success, 124 after a timeout, 127 with no shell, and 128 plus the signal that killed it.
+    pub exit_code: i32,
 }
 
+/// Dropping it ends the run's jobs.
 pub struct Shell {
     policy: Policy,
     runner: Runner,
+    /// The user's `--timeout`.
     timeout: Option<Duration>,
-    /// The commands' `$TMPDIR`, which goes when the run does.
+    is_sandboxed: bool,
+    /// Last, so that the jobs have ended before their `$TMPDIR` goes.
     _scratch: TempDir,
 }
 
@@ -76,11 +98,6 @@ impl Shell {
         secrets: Secrets,
         halt: Halt,
     ) -> Result<(Shell, Vec<String>)> {
-        let scratch_in = |folder: &Path| {
-            tempfile::Builder::new()
-                .prefix("caveman-")
-                .tempdir_in(folder)
-        };
         let scratch = scratch_in(&std::env::temp_dir())
             .or_else(|_| scratch_in(state_dir))
             .context("no temporary folder can be made; set TMPDIR")?;
@@ -88,68 +105,93 @@ impl Shell {
         let (sandbox, warnings) = confine(settings, &temp, state_dir)?;
         let shell = Shell {
             policy: policy(settings, temp.clone()),
-            runner: Runner {
-                root: settings.workspace.root.clone(),
-                temp,
-                sandbox,
-                secrets,
-                halt,
-            },
+            is_sandboxed: sandbox.is_on(),
+            runner: Runner::new(temp, sandbox, secrets, halt),
             timeout: settings.timeout,
             _scratch: scratch,
         };
         Ok((shell, warnings))
     }
 
-    pub fn check(&self, line: &str) -> Result<(), Refusal> {
-        self.policy.check(line)
+    /// The commands' `$TMPDIR`, free of links.
+    pub fn scratch(&self) -> &Path {
+        &self.policy.temp
     }
 
-    /// Runs a line without asking the whitelist.
-    pub fn run(&self, line: &str, kind: OutputKind) -> CommandResult {
-        let is_slow = |kind: &OutputKind| {
-            matches!(
-                kind,
-                OutputKind::Install | OutputKind::Build | OutputKind::Test
-            )
+    pub fn check(&self, invocation: &Invocation) -> Result<(), Refusal> {
+        self.policy
+            .check_from(invocation.line, self.folder(invocation))
+    }
+
+    /// Runs a line without asking the whitelist, and calls `waiting` at each poll while it runs.
+    pub fn run(&mut self, invocation: &Invocation, waiting: &mut dyn FnMut()) -> CommandResult {
+        self.try_run(invocation, waiting)
+            .unwrap_or_else(|error| CommandResult {
+                output: format!("error: cannot start the shell: {error}"),
+                trailer: String::new(),
+                exit_code: NO_SHELL,
+            })
+    }
+
+    /// Whether anything that a command left in the background still runs.
+    pub fn has_jobs(&mut self) -> bool {
+        self.runner.has_jobs()
+    }
+
+    pub fn end_jobs(&mut self) {
+        self.runner.end_jobs();
+    }
+
+    fn folder<'a>(&'a self, invocation: &Invocation<'a>) -> &'a Path {
+        invocation.folder.unwrap_or(&self.policy.workspace.root)
+    }
+
+    fn try_run(
+        &mut self,
+        invocation: &Invocation,
+        waiting: &mut dyn FnMut(),
+    ) -> io::Result<CommandResult> {
+        // An earlier command may have removed it.
+        std::fs::create_dir_all(self.scratch())?;
+        let mut watch = None;
+        if invocation.strict {
+            watch = Some(Watch::new(self.scratch())?);
+        }
+        let limit = TimeLimit::new(invocation.timeout, self.timeout);
+        let folder = self.folder(invocation).to_owned();
+        let launch = Launch {
+            line: invocation.line,
+            folder: &folder,
+            timeout: limit.length,
+            prelude: watch.as_ref().map(Watch::prelude),
         };
-        let usual = if is_slow(&kind) || kind::kinds(line).iter().any(is_slow) {
-            SLOW
-        } else {
-            QUICK
-        };
-        let finished = match self.runner.run(line, self.timeout.unwrap_or(usual)) {
-            Ok(finished) => finished,
-            Err(error) => {
-                let output = format!("error: cannot start the shell: {error}");
-                return CommandResult {
-                    output,
-                    trailer: String::new(),
-                    failed: true,
-                };
+        let finished = self.runner.run(&launch, waiting)?;
+
+        let mut failure = trailer::failure(finished.ending, &limit);
+        if let (None, Some(watch)) = (&failure, &watch) {
+            failure = watch.hidden_failure(invocation.line);
+        }
+        let mut notes = trailer::notes(&finished);
+        let mut exit_code = 0;
+        if let Some(failure) = failure {
+            if self.is_sandboxed && sandbox::shows_denial(&finished.output) {
+                notes.push(sandbox::DENIAL_NOTE.into());
             }
-        };
-        let failed = finished.failure.is_some();
-        let mut notes = Vec::new();
-        if finished.dropped > 0 {
-            notes.push(format!(
-                "[{} more bytes from the middle were not kept]",
-                finished.dropped
-            ));
+            notes.push(failure.words);
+            exit_code = failure.exit_code;
         }
-        let was_denied = ["Permission denied", "EACCES"]
-            .iter()
-            .any(|sign| finished.output.contains(sign));
-        if failed && was_denied && self.runner.sandbox.is_on() {
-            notes.push("[sandbox: commands write only to the project and $TMPDIR; the user can add --allow-write DIR]".into());
-        }
-        notes.extend(finished.failure);
-        CommandResult {
+        Ok(CommandResult {
             output: finished.output,
             trailer: notes.join("\n"),
-            failed,
-        }
+            exit_code,
+        })
     }
+}
+
+fn scratch_in(folder: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix("caveman-")
+        .tempdir_in(folder)
 }
 
 /// The whitelist's verdict, with nothing set up and nothing run.
@@ -171,18 +213,14 @@ pub fn probe(settings: &ShellSettings, state_dir: &Path, halt: Halt) -> Result<S
     };
     let (sandbox, mut findings) = confine(&narrowed, inside.path(), state_dir)?;
     let is_on = sandbox.is_on();
-    let runner = Runner {
-        root: outside.path().into(),
-        temp: inside.path().into(),
-        sandbox,
-        secrets: Secrets::default(),
-        halt,
+    let launch = Launch {
+        line: "echo > \"$TMPDIR/probe\"; echo > probe",
+        folder: outside.path(),
+        timeout: Duration::from_secs(10),
+        prelude: None,
     };
-    runner
-        .run(
-            "echo > \"$TMPDIR/probe\"; echo > probe",
-            Duration::from_secs(10),
-        )
+    Runner::new(inside.path().into(), sandbox, Secrets::default(), halt)
+        .run(&launch, &mut || {})
         .context("cannot start /bin/bash or /bin/sh; commands need a shell")?;
     if !inside.path().join("probe").exists() || is_on && outside.path().join("probe").exists() {
         bail!(
@@ -242,3 +280,6 @@ fn confine(
     }
     Ok((sandbox, warnings))
 }
+
+#[cfg(test)]
+mod tests;

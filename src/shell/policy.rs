@@ -43,7 +43,11 @@ type Places = Vec<Option<PathBuf>>;
 
 impl Policy {
     pub fn check(&self, line: &str) -> Result<(), Refusal> {
-        self.line(line, vec![Some(self.workspace.root.clone())], 0)
+        self.check_from(line, &self.workspace.root)
+    }
+
+    pub fn check_from(&self, line: &str, folder: &Path) -> Result<(), Refusal> {
+        self.line(line, vec![Some(folder.into())], 0)
     }
 
     fn line(&self, line: &str, mut places: Places, nesting: usize) -> Result<(), Refusal> {

@@ -1,165 +1,160 @@
-//! Runs a checked line in a session of its own, with no input, no keys and a deadline.
+//! Runs a line in a session of its own, with no input, no keys and a deadline. What the line leaves running in the
+//! background is a job, and lives until the runner ends it.
 
-use std::io::{self, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, mpsc};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use wait_timeout::ChildExt;
+use libc::pid_t;
 
-use super::capture::Capture;
+use super::environment;
+use super::pipe::OutputPipe;
 use super::sandbox::Sandbox;
-use crate::base::halt::{Halt, POLL};
+use super::session::{self, Exit, Session};
+use super::watchdog::Watchdog;
+use crate::base::halt::{Halt, Halted, POLL};
 use crate::base::secrets::Secrets;
 
-/// Between TERM and KILL, and for output still on its way once the command is over.
-const GRACE: Duration = Duration::from_millis(300);
-
-/// Tools that see these neither page, prompt, watch nor colour.
-const QUIET: [(&str, &str); 8] = [
-    ("CI", "true"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    // Or a timeout would lose what Python had buffered.
-    ("PYTHONUNBUFFERED", "1"),
-];
-
-pub const KEY_VARIABLES: [&str; 7] = [
-    "CAVEMAN_API_KEY",
-    "API_KEY",
-    "CAVEMAN_REWRITE_KEY",
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "GEMINI_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-];
+/// Models write for bash. Small images have only sh.
+const BASH: &str = "/bin/bash";
+const SH: &str = "/bin/sh";
 
 pub struct Runner {
-    pub root: PathBuf,
-    pub temp: PathBuf,
-    pub sandbox: Sandbox,
-    pub secrets: Secrets,
-    pub halt: Halt,
+    scratch: PathBuf,
+    sandbox: Sandbox,
+    secrets: Secrets,
+    halt: Halt,
+    jobs: Vec<Job>,
+    /// Started with the first command.
+    watchdog: Option<Watchdog>,
 }
 
+struct Job {
+    session: Session,
+    pipe: OutputPipe,
+}
+
+pub struct Launch<'a> {
+    pub line: &'a str,
+    pub folder: &'a Path,
+    pub timeout: Duration,
+    /// A file for bash to read before the line.
+    pub prelude: Option<&'a Path>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Exited(Exit),
+    TimedOut,
+    Halted(Halted),
+}
+
+/// Its texts are masked.
 pub struct Finished {
+    pub ending: Ending,
     pub output: String,
-    /// How it failed, in words for the model. None if it succeeded.
-    pub failure: Option<String>,
     /// Bytes from the middle of the output that were not kept.
     pub dropped: usize,
+    /// The processes that this line left running.
+    pub left_running: Vec<pid_t>,
+    /// What earlier lines' jobs have printed since the last command.
+    pub job_output: String,
 }
 
 impl Runner {
-    pub fn run(&self, line: &str, timeout: Duration) -> io::Result<Finished> {
-        // One pipe for both streams keeps their order.
-        let (mut reader, writer) = io::pipe()?;
-        let mut child = self
-            .shell(line)?
-            .stdout(writer.try_clone()?)
-            .stderr(writer)
-            .spawn()?;
-        let capture = Arc::new(Mutex::new(Some(Capture::default())));
-        let (shared, (closing, closed)) = (capture.clone(), mpsc::channel::<()>());
-        std::thread::spawn(move || {
-            let (mut buffer, _closing) = (vec![0; 64 << 10], closing);
-            let keep = |bytes: &[u8]| {
-                shared
-                    .lock()
-                    .ok()?
-                    .as_mut()
-                    .map(|capture| capture.push(bytes))
-            };
-            while let Ok(count @ 1..) = reader.read(&mut buffer) {
-                let Some(()) = keep(&buffer[..count]) else {
-                    break;
-                };
-            }
-        });
+    pub fn new(scratch: PathBuf, sandbox: Sandbox, secrets: Secrets, halt: Halt) -> Runner {
+        Runner {
+            scratch,
+            sandbox,
+            secrets,
+            halt,
+            jobs: Vec::new(),
+            watchdog: None,
+        }
+    }
 
-        let failure = self.wait(&mut child, timeout);
-        signal_group(&child, libc::SIGKILL);
-        child.wait()?;
-        // A process that left the group may hold the pipe for ever, so its end is not waited for.
-        let _ = closed.recv_timeout(GRACE);
-        // As PID 1, caveman inherits every orphan.
-        // SAFETY: no other child is being waited for, and a null status pointer is allowed.
-        while std::process::id() == 1
-            && unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } > 0
-        {}
-        let (output, dropped) = capture
-            .lock()
-            .ok()
-            .and_then(|mut capture| capture.take())
-            .unwrap_or_default()
-            .finish();
+    pub fn run(&mut self, launch: &Launch, waiting: &mut dyn FnMut()) -> io::Result<Finished> {
+        let job = self.start(launch)?;
+        let ending = self.wait(&job.session, launch.timeout, waiting);
+        let was_stopped = !matches!(ending, Ending::Exited(_));
+        if was_stopped {
+            job.session.terminate();
+        }
+        job.pipe.wait_for_end();
+
+        let captured = job.pipe.take();
+        let job_output = self.collect_jobs();
+        let mut left_running = Vec::new();
+        if !was_stopped {
+            left_running = job.session.members();
+        }
+        if left_running.is_empty() {
+            drop(job);
+        } else {
+            self.jobs.push(job);
+        }
+        self.after_jobs_changed();
         Ok(Finished {
-            output: self.secrets.mask(output),
-            failure: failure?,
-            dropped,
+            ending,
+            output: self.secrets.mask(captured.text),
+            dropped: captured.dropped,
+            left_running,
+            job_output: self.secrets.mask(job_output),
         })
     }
 
-    fn wait(&self, child: &mut Child, timeout: Duration) -> io::Result<Option<String>> {
-        let start = Instant::now();
-        let stopped = loop {
-            if let Some(status) = child.wait_timeout(POLL)? {
-                let code = status
-                    .code()
-                    .or(status.signal().map(|signal| 128 + signal))
-                    .unwrap_or(1);
-                let signal = status
-                    .signal()
-                    .map(|signal| format!(" (killed by signal {signal})"))
-                    .unwrap_or_default();
-                return Ok((code != 0).then(|| format!("exit code {code}{signal}")));
-            }
-            if self.halt.check().is_err() {
-                break "interrupted: the run was stopped, and the command killed".to_owned();
-            }
-            if start.elapsed() >= timeout {
-                break format!("timed out after {} s and was killed", timeout.as_secs_f64());
-            }
-        };
-        signal_group(child, libc::SIGTERM);
-        child.wait_timeout(GRACE)?;
-        Ok(Some(stopped))
+    pub fn has_jobs(&self) -> bool {
+        self.jobs.iter().any(Job::is_running)
     }
 
-    fn shell(&self, line: &str) -> io::Result<Command> {
-        // Models write for bash. Small images have only sh.
-        let mut command = Command::new(if Path::new("/bin/bash").exists() {
-            "/bin/bash"
-        } else {
-            "/bin/sh"
-        });
-        command
-            .args(["-c", "--", line])
-            .current_dir(&self.root)
-            .stdin(Stdio::null());
-        for (name, value) in std::env::vars_os() {
-            let text = name.to_string_lossy();
-            let ours = KEY_VARIABLES.contains(&&*text) || text == "CAVEMAN_HEADER";
-            // These make the shell run code that the whitelist never saw, or send `cd` elsewhere.
-            let hook = text.starts_with("BASH_FUNC_")
-                || ["BASH_ENV", "SHELLOPTS", "CDPATH", "SSH_CLIENT"].contains(&&*text);
-            if ours || hook || self.secrets.holds_key(&value.to_string_lossy()) {
-                command.env_remove(name);
-            }
+    pub fn end_jobs(&mut self) {
+        for job in self.jobs.drain(..) {
+            job.session.terminate();
         }
-        command.envs(QUIET).env("TMPDIR", &self.temp);
+        self.after_jobs_changed();
+    }
+
+    pub fn job_sessions(&self) -> Vec<pid_t> {
+        self.jobs.iter().map(|job| job.session.id()).collect()
+    }
+
+    fn start(&mut self, launch: &Launch) -> io::Result<Job> {
+        if self.watchdog.is_none() {
+            self.watchdog = Watchdog::start().ok();
+        }
+        // One pipe for both streams keeps their order.
+        let (reader, writer) = io::pipe()?;
+        let mut command = self.command(launch)?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let session = Session::start(command)?;
+
+        let mut sessions = self.job_sessions();
+        sessions.push(session.id());
+        self.tell_watchdog(&sessions);
+        let pipe = OutputPipe::read(reader);
+        Ok(Job { session, pipe })
+    }
+
+    fn command(&self, launch: &Launch) -> io::Result<Command> {
+        let has_bash = Path::new(BASH).exists();
+        let mut command = Command::new(if has_bash { BASH } else { SH });
+        command
+            .args(["-c", "--", launch.line])
+            .current_dir(launch.folder)
+            .stdin(Stdio::null());
+        environment::prepare(&mut command, &self.scratch, &self.secrets);
+        if let Some(prelude) = launch.prelude.filter(|_| has_bash) {
+            command.env("BASH_ENV", prelude);
+        }
         let enter_sandbox = self.sandbox.entry()?;
         // SAFETY: the closure makes only system calls that are safe after a fork.
         unsafe {
             command.pre_exec(move || {
-                // A new session has no terminal to open, and is one group to kill.
+                // A new session has no terminal to open, and marks every process that the line starts.
                 libc::setsid();
+                // Covers the moment before the watchdog hears of this session.
                 #[cfg(target_os = "linux")]
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 enter_sandbox()
@@ -167,9 +162,58 @@ impl Runner {
         }
         Ok(command)
     }
+
+    fn wait(&self, session: &Session, timeout: Duration, waiting: &mut dyn FnMut()) -> Ending {
+        let start = Instant::now();
+        loop {
+            if let Some(exit) = session.wait(POLL) {
+                return Ending::Exited(exit);
+            }
+            if let Err(halted) = self.halt.check() {
+                return Ending::Halted(halted);
+            }
+            if start.elapsed() >= timeout {
+                return Ending::TimedOut;
+            }
+            waiting();
+        }
+    }
+
+    /// Gives what the jobs have printed, and forgets those that are over.
+    fn collect_jobs(&mut self) -> String {
+        let mut printed = String::new();
+        self.jobs.retain(|job| {
+            let is_running = job.is_running();
+            if !is_running {
+                job.pipe.wait_for_end();
+            }
+            printed += &job.pipe.take().text;
+            is_running
+        });
+        printed
+    }
+
+    fn after_jobs_changed(&mut self) {
+        let sessions = self.job_sessions();
+        self.tell_watchdog(&sessions);
+        session::reap_orphans(&sessions);
+    }
+
+    fn tell_watchdog(&mut self, sessions: &[pid_t]) {
+        if let Some(watchdog) = &mut self.watchdog {
+            watchdog.watch(sessions);
+        }
+    }
 }
 
-fn signal_group(child: &Child, signal: i32) {
-    // SAFETY: the child leads a group of its own, whose id is not reused while any member lives.
-    unsafe { libc::killpg(child.id() as libc::pid_t, signal) };
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.end_jobs();
+    }
+}
+
+impl Job {
+    fn is_running(&self) -> bool {
+        !self.session.members().is_empty()
+    }
 }

@@ -123,6 +123,13 @@ impl Sandbox {
     }
 }
 
+pub const DENIAL_NOTE: &str =
+    "[sandbox: commands write only to the project and $TMPDIR; the user can add --allow-write DIR]";
+
+pub fn shows_denial(output: &str) -> bool {
+    output.contains("Permission denied") || output.contains("EACCES")
+}
+
 /// Keeps the user's other processes, commands among them, from reading the key out of `/proc`.
 pub fn guard_own_process() {
     // SAFETY: no other thread exists yet. The calls take plain integers, and each string is wiped within its length.

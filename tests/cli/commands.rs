@@ -1,4 +1,4 @@
-//! Running commands. The whitelist's own tables are beside `src/tools/policy.rs`.
+//! Running commands. The whitelist's own tables are beside `src/shell/policy.rs`.
 
 use serde_json::json;
 
@@ -90,6 +90,29 @@ fn a_child_that_holds_the_pipe_does_not_hold_the_run() {
 }
 
 #[test]
+fn commands_and_jobs_end_when_caveman_is_killed() {
+    // `timeout` moves its child to another process group.
+    let script = r#"timeout 600 sh -c "echo \$\$ > $1.new; mv $1.new $1; exec sleep 600""#;
+    let scene = Scene::new()
+        .program("pytest", script)
+        .replies([run("pytest job &"), run("pytest command | cat")]);
+    let mut caveman = scene.spawn(&["work"]);
+    until(|| scene.path("job").exists() && scene.path("command").exists());
+    assert!(is_alive(&scene, "job") && is_alive(&scene, "command"));
+    caveman.kill().unwrap();
+    caveman.wait().unwrap();
+    until(|| !is_alive(&scene, "job") && !is_alive(&scene, "command"));
+}
+
+#[test]
+fn colour_settings_stay_as_the_user_has_them() {
+    let scene = Scene::new()
+        .env("TERM", "xterm")
+        .program("pytest", "echo $TERM ${NO_COLOR-unset}");
+    assert_eq!(scene.play(&[], [run("pytest")]), ["xterm unset\n"]);
+}
+
+#[test]
 fn a_timeout_kills_the_group_and_keeps_the_output() {
     let scene = Scene::new().program(
         "npm",
@@ -97,7 +120,7 @@ fn a_timeout_kills_the_group_and_keeps_the_output() {
     );
     assert_eq!(
         scene.play(&["--timeout", "1.5"], [run("npm test | cat")]),
-        ["watching\ntimed out after 1.5 s and was killed"]
+        ["watching\ntimed out after 1.5 s and was killed; the user's --timeout allows no more"]
     );
     until(|| !is_alive(&scene, "watcher"));
 }
