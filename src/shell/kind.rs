@@ -1,7 +1,8 @@
 //! What kind of text a command line prints, which decides how its output is fitted into the prompt.
 //! Test, Build and Install output may have its chatter folded, so only programs known to make chatter get those kinds.
 
-use super::lexer::{Command, Item, lex};
+use super::lexer::lex;
+use super::syntax::{Command, Item, file_name};
 use super::whitelist::{family, listed};
 use crate::state::event::OutputKind;
 
@@ -79,7 +80,7 @@ fn of_words(words: &[&str]) -> OutputKind {
     let Some((program, args)) = words.split_first() else {
         return OutputKind::Status;
     };
-    let name = family(program.rsplit('/').next().unwrap_or(program));
+    let name = family(file_name(program));
     match name {
         "git" => of_git(args),
         "python" => of_python(args),
@@ -153,7 +154,7 @@ fn of_git(args: &[&str]) -> OutputKind {
 
 fn of_python(args: &[&str]) -> OutputKind {
     let is_test_script = |script: &str| {
-        let name = script.rsplit('/').next().unwrap_or(script);
+        let name = file_name(script);
         name == "runtests.py" || name.starts_with("test_") || name.ends_with("_test.py")
     };
     match args {

@@ -12,8 +12,8 @@ mod runner;
 pub mod sandbox;
 mod session;
 mod strict;
+mod syntax;
 mod trailer;
-mod variables;
 mod watchdog;
 mod whitelist;
 
@@ -28,8 +28,8 @@ use crate::base::halt::Halt;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
 pub use environment::KEY_VARIABLES;
-use policy::Policy;
 pub use policy::Refusal;
+use policy::{Bounds, Jobs, Policy};
 use runner::{Launch, Runner};
 use sandbox::Sandbox;
 use strict::Watch;
@@ -85,7 +85,6 @@ pub struct Shell {
     runner: Runner,
     /// The user's `--timeout`.
     timeout: Option<Duration>,
-    is_sandboxed: bool,
     /// Last, so that the jobs have ended before their `$TMPDIR` goes.
     _scratch: TempDir,
 }
@@ -102,10 +101,11 @@ impl Shell {
             .or_else(|_| scratch_in(state_dir))
             .context("no temporary folder can be made; set TMPDIR")?;
         let temp = scratch.path().canonicalize()?;
-        let (sandbox, warnings) = confine(settings, &temp, state_dir)?;
+        let sandbox = Sandbox::new(settings, &temp, state_dir)?;
+        let warnings = sandbox.warnings.clone();
+        let guarded = [&settings.workspace.root, state_dir];
         let shell = Shell {
-            policy: policy(settings, temp.clone()),
-            is_sandboxed: sandbox.is_on(),
+            policy: policy(settings, temp.clone(), &guarded),
             runner: Runner::new(temp, sandbox, secrets, halt),
             timeout: settings.timeout,
             _scratch: scratch,
@@ -115,12 +115,16 @@ impl Shell {
 
     /// The commands' `$TMPDIR`, free of links.
     pub fn scratch(&self) -> &Path {
-        &self.policy.temp
+        &self.policy.bounds.scratch
     }
 
     pub fn check(&self, invocation: &Invocation) -> Result<(), Refusal> {
+        let jobs = Jobs {
+            sessions: self.runner.job_sessions(),
+            has_had_any: self.runner.has_had_jobs(),
+        };
         self.policy
-            .check_from(invocation.line, self.folder(invocation))
+            .check(invocation.line, self.folder(invocation), &jobs)
     }
 
     /// Runs a line without asking the whitelist, and calls `waiting` at each poll while it runs.
@@ -143,7 +147,9 @@ impl Shell {
     }
 
     fn folder<'a>(&'a self, invocation: &Invocation<'a>) -> &'a Path {
-        invocation.folder.unwrap_or(&self.policy.workspace.root)
+        invocation
+            .folder
+            .unwrap_or(&self.policy.bounds.workspace.root)
     }
 
     fn try_run(
@@ -174,7 +180,7 @@ impl Shell {
         let mut notes = trailer::notes(&finished);
         let mut exit_code = 0;
         if let Some(failure) = failure {
-            if self.is_sandboxed && sandbox::shows_denial(&finished.output) {
+            if self.policy.bounds.is_sandboxed && sandbox::shows_denial(&finished.output) {
                 notes.push(sandbox::DENIAL_NOTE.into());
             }
             notes.push(failure.words);
@@ -196,7 +202,10 @@ fn scratch_in(folder: &Path) -> io::Result<TempDir> {
 
 /// The whitelist's verdict, with nothing set up and nothing run.
 pub fn check(settings: &ShellSettings, line: &str) -> Result<(), Refusal> {
-    policy(settings, std::env::temp_dir().join("caveman-check")).check(line)
+    let temp = std::env::temp_dir();
+    let scratch = temp.canonicalize().unwrap_or(temp).join("caveman-check");
+    let root = &settings.workspace.root;
+    policy(settings, scratch, &[root]).check(line, root, &Jobs::default())
 }
 
 /// Has a confined shell try to write where it may and where it may not, and says what holds.
@@ -211,7 +220,8 @@ pub fn probe(settings: &ShellSettings, state_dir: &Path, halt: Halt) -> Result<S
         writable: Vec::new(),
         ..settings.clone()
     };
-    let (sandbox, mut findings) = confine(&narrowed, inside.path(), state_dir)?;
+    let sandbox = Sandbox::new(&narrowed, inside.path(), state_dir)?;
+    let mut findings = sandbox.warnings.clone();
     let is_on = sandbox.is_on();
     let launch = Launch {
         line: "echo > \"$TMPDIR/probe\"; echo > probe",
@@ -222,7 +232,9 @@ pub fn probe(settings: &ShellSettings, state_dir: &Path, halt: Halt) -> Result<S
     Runner::new(inside.path().into(), sandbox, Secrets::default(), halt)
         .run(&launch, &mut || {})
         .context("cannot start /bin/bash or /bin/sh; commands need a shell")?;
-    if !inside.path().join("probe").exists() || is_on && outside.path().join("probe").exists() {
+    let wrote_inside = inside.path().join("probe").exists();
+    let escaped = is_on && outside.path().join("probe").exists();
+    if !wrote_inside || escaped {
         bail!(
             "the sandbox does not hold as it should on this kernel; use --sandbox off inside a container"
         );
@@ -236,49 +248,19 @@ pub fn probe(settings: &ShellSettings, state_dir: &Path, halt: Halt) -> Result<S
     Ok(findings.join("; "))
 }
 
-fn policy(settings: &ShellSettings, temp: PathBuf) -> Policy {
+/// No shared temporary folder is opened that holds one of `guarded`.
+fn policy(settings: &ShellSettings, scratch: PathBuf, guarded: &[&Path]) -> Policy {
     Policy {
-        workspace: settings.workspace.clone(),
         allowed: settings.allowed.clone(),
-        temp,
-        writable: settings.writable.clone(),
-        read_only: settings.read_only,
+        bounds: Bounds {
+            workspace: settings.workspace.clone(),
+            scratch,
+            shared_temp: sandbox::shared_temp(settings.sandbox, guarded),
+            writable: settings.writable.clone(),
+            read_only: settings.read_only,
+            is_sandboxed: sandbox::will_confine(settings),
+        },
     }
-}
-
-fn confine(
-    settings: &ShellSettings,
-    temp: &Path,
-    state_dir: &Path,
-) -> Result<(Sandbox, Vec<String>)> {
-    let root = &settings.workspace.root;
-    let mut writable = vec![temp.to_owned()];
-    let mut guarded = vec![state_dir];
-    if settings.read_only {
-        guarded.push(root);
-    } else {
-        writable.push(root.clone());
-        writable.extend(settings.writable.iter().cloned());
-    }
-    let is_wanted = settings.sandbox != SandboxMode::Off;
-    let sandbox = Sandbox::new(is_wanted, writable, &guarded, settings.no_network);
-    let mut warnings = Vec::new();
-    if is_wanted && !sandbox.is_on() {
-        warnings.push(
-            "there is no sandbox: it needs Linux 5.13 or later, with Landlock enabled".to_owned(),
-        );
-    }
-    warnings.extend(sandbox.shortfall().map(String::from));
-    if settings.read_only && !sandbox.is_on() {
-        warnings.push(
-            "without a sandbox, --read-only cannot stop an interpreter or a build from writing"
-                .into(),
-        );
-    }
-    if let (Some(lack), SandboxMode::Require) = (warnings.first(), settings.sandbox) {
-        bail!("--sandbox require: {lack}; use --sandbox auto to go on without it");
-    }
-    Ok((sandbox, warnings))
 }
 
 #[cfg(test)]

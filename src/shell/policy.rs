@@ -1,28 +1,31 @@
-//! Judges a command line against the whitelist, following each `cd` to see where its paths lead.
+//! Judges a command line. It walks the commands in order, following the shell's folder and variables, asks
+//! `arguments` what each program would do, and refuses the line if any of that would do harm.
+
+mod folders;
+mod jobs;
+mod paths;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Effect, effects};
-use super::lexer;
-use super::lexer::{Command, Item, Shape, Word, is_name};
-use super::variables;
-use super::whitelist;
-use super::whitelist::{FOLDERS, HOOKS, listed};
-use crate::base::workspace::{Workspace, resolve};
+use super::arguments::{self, Effect};
+use super::lexer::lex;
+use super::syntax::{Command, Item, Word, assigned_name, file_name};
+use super::whitelist::{self, COMMAND_VARIABLES, OUTWARD, PROJECT_TOOL_FOLDERS, Rule, listed};
+use folders::Folders;
+pub use jobs::Jobs;
+use jobs::Target;
+pub use paths::Bounds;
+use paths::Change;
+use variables::Variables;
 
-/// Wrappers around wrappers, and the folders that the shell might be in.
+/// Wrappers around wrappers.
 const MAX_NESTING: usize = 8;
-const MAX_PLACES: usize = 32;
 
 pub struct Policy {
-    pub workspace: Workspace,
-    /// From `--allow`: programs that run with any arguments.
+    /// From `--allow`: programs that run with any arguments, or `*` for every line.
     pub allowed: Vec<String>,
-    /// The commands' `$TMPDIR`.
-    pub temp: PathBuf,
-    /// From `--allow-write`.
-    pub writable: Vec<PathBuf>,
-    pub read_only: bool,
+    pub bounds: Bounds,
 }
 
 #[derive(Debug)]
@@ -32,278 +35,307 @@ pub struct Refusal {
     pub flag: Option<String>,
 }
 
-impl From<String> for Refusal {
-    fn from(reason: String) -> Refusal {
-        Refusal { reason, flag: None }
+impl Refusal {
+    fn of_line(reason: String) -> Refusal {
+        let flag = Some("--allow '*'".into());
+        Refusal { reason, flag }
+    }
+
+    fn of_program(program: &str, cause: &str) -> Refusal {
+        Refusal {
+            reason: format!("`{program}`: {cause}"),
+            flag: Some(format!("--allow {program}")),
+        }
     }
 }
 
-/// Every folder that the shell could be in. None stands for one that cannot be known.
-type Places = Vec<Option<PathBuf>>;
-
 impl Policy {
-    pub fn check(&self, line: &str) -> Result<(), Refusal> {
-        self.check_from(line, &self.workspace.root)
-    }
-
-    pub fn check_from(&self, line: &str, folder: &Path) -> Result<(), Refusal> {
-        self.line(line, vec![Some(folder.into())], 0)
-    }
-
-    fn line(&self, line: &str, mut places: Places, nesting: usize) -> Result<(), Refusal> {
-        let items =
-            lexer::lex(line).map_err(|cause| format!("the line cannot be checked: {cause}"))?;
-        if !items.iter().any(|item| matches!(item, Item::Command(_))) {
-            return Err("the command is empty".to_owned().into());
+    pub fn check(&self, line: &str, folder: &Path, jobs: &Jobs) -> Result<(), Refusal> {
+        if line.trim().is_empty() {
+            let reason = "the command is empty".into();
+            return Err(Refusal { reason, flag: None });
         }
-        // `skipped` holds where the shell still is if a `cd` in this `&&` chain failed or never ran.
-        let (mut skipped, mut outer, mut in_loop) = (Places::new(), Vec::new(), false);
-        for (at, item) in items.iter().enumerate() {
+        if self.allowed.iter().any(|allowed| allowed == "*") {
+            return Ok(());
+        }
+        let mut walk = Walk {
+            policy: self,
+            jobs,
+            folders: Folders::new(folder, variables::mktemp_result(&self.bounds.scratch)),
+            variables: Variables::new(&self.bounds.scratch),
+            functions: Vec::new(),
+            line_starts_job: false,
+            nesting: 0,
+        };
+        walk.line(line)
+    }
+
+    /// `./bin/tool` and `bin/tool` are the same program, but `./tool` and `tool` are not.
+    fn is_allowed_by_flag(&self, program: &str) -> bool {
+        let is_same_path = |allowed: &str| {
+            let both_are_paths = allowed.contains('/') && program.contains('/');
+            both_are_paths && Path::new(".").join(allowed) == Path::new(".").join(program)
+        };
+        self.allowed
+            .iter()
+            .any(|allowed| allowed == program || is_same_path(allowed))
+    }
+
+    fn not_listed(&self, program: &str) -> Refusal {
+        let mut allowed = self.allowed.clone();
+        allowed.push(whitelist::SUMMARY.into());
+        Refusal {
+            reason: format!(
+                "`{program}` is not on the whitelist. Allowed: {}",
+                allowed.join(", ")
+            ),
+            flag: Some(format!("--allow {program}")),
+        }
+    }
+}
+
+/// What is known of the shell at one point of a line.
+struct Walk<'a> {
+    policy: &'a Policy,
+    jobs: &'a Jobs,
+    folders: Folders,
+    variables: Variables,
+    functions: Vec<String>,
+    line_starts_job: bool,
+    nesting: usize,
+}
+
+impl Walk<'_> {
+    fn line(&mut self, line: &str) -> Result<(), Refusal> {
+        let items = lex(line)
+            .map_err(|cause| Refusal::of_line(format!("the line cannot be checked: {cause}")))?;
+        // A `trap` names its job before the line starts it.
+        self.line_starts_job |= items.contains(&Item::Operator("&"));
+        let mut outside_subshells = Vec::new();
+        for item in items {
             match item {
-                Item::Enter => outer.push((places.clone(), std::mem::take(&mut skipped))),
-                Item::Leave => (places, skipped) = outer.pop().unwrap_or_default(),
-                Item::Operator("&&") => {}
-                Item::Operator("|") if !matches!(items.get(at.wrapping_sub(1)), Some(Item::Command(c)) if is_cd(c)) =>
-                    {}
-                Item::Operator(operator) => {
-                    in_loop |= listed("do while until", operator);
-                    places.append(&mut skipped);
-                }
-                Item::Command(command) => {
-                    let before = places.clone();
-                    let mut after = Places::new();
-                    for command in variables::unrolled(command, &items[..at], &items) {
-                        let mut from = before.clone();
-                        self.command(&command, &mut from, nesting)?;
-                        from.retain(|place| !after.contains(place));
-                        after.append(&mut from);
-                    }
-                    places = after;
-                    let alone = at == 0 && matches!(items.get(1), Some(Item::Operator(";")));
-                    if places != before
-                        && !(alone && places.iter().flatten().all(|place| place.is_dir()))
-                    {
-                        skipped.extend(before);
-                        // Each round of a loop would start from another folder.
-                        places.extend((in_loop && outer.is_empty()).then_some(None));
+                Item::Command(command) => self.command(&command)?,
+                Item::Function(name) => self.functions.push(name),
+                Item::Enter => outside_subshells.push(self.folders.clone()),
+                Item::Leave => {
+                    if let Some(folders) = outside_subshells.pop() {
+                        self.folders = folders;
                     }
                 }
-            }
-            if places.len() + skipped.len() > MAX_PLACES {
-                (places, skipped) = (vec![None], Vec::new());
+                Item::Operator("&&" | "|") => {}
+                Item::Operator(_) => self.folders.end_chain(),
             }
         }
         Ok(())
     }
 
-    fn command(
-        &self,
-        command: &Command,
-        places: &mut Places,
-        nesting: usize,
-    ) -> Result<(), Refusal> {
-        command
-            .assignments
-            .iter()
-            .try_for_each(|word| self.assignment(word))?;
-        command
-            .writes
-            .iter()
-            .try_for_each(|word| self.path(word, places, false))?;
-        self.program(&command.words, places, nesting)
+    /// Judges the command once for each value that its variables can have.
+    fn command(&mut self, command: &Command) -> Result<(), Refusal> {
+        self.variables.set_folder(self.folders.only());
+        let before = self.folders.clone();
+        let mut after = Vec::new();
+        for form in self.variables.forms(command) {
+            self.folders = before.clone();
+            self.form(&form)?;
+            after.push(self.folders.clone());
+        }
+        self.folders = Folders::any_of(after);
+        Ok(())
     }
 
-    fn program(&self, words: &[Word], places: &mut Places, nesting: usize) -> Result<(), Refusal> {
+    fn form(&mut self, command: &Command) -> Result<(), Refusal> {
+        for assignment in &command.assignments {
+            self.assign(assignment)?;
+        }
+        for target in &command.writes {
+            self.change(target, Change::Write)
+                .map_err(|reason| Refusal { reason, flag: None })?;
+        }
+        self.program(&command.words, command.input.as_deref())
+    }
+
+    fn program(&mut self, words: &[Word], input: Option<&str>) -> Result<(), Refusal> {
         let Some((program, args)) = words.split_first() else {
             return Ok(());
         };
         let typed = program.text.as_str();
-        if program.shape != Shape::Literal || nesting > MAX_NESTING {
-            return Err(format!(
+        if !program.is_known() || program.is_pattern {
+            return Err(Refusal::of_line(format!(
                 "the program `{typed}` is not known before it runs; name it directly"
-            )
-            .into());
+            )));
         }
-        let same = |allowed: &String| {
-            allowed == typed
-                || allowed.contains('/')
-                    && Path::new(".").join(allowed) == Path::new(".").join(typed)
-                    && typed.contains('/')
-        };
-        if typed != "cd" && self.allowed.iter().any(same) {
+        let name = whitelist::family(file_name(typed));
+        let rule = whitelist::rule(name);
+        let is_builtin = rule == Some(Rule::Builtin);
+        if !is_builtin && self.policy.is_allowed_by_flag(typed) {
             return Ok(());
         }
-        let (folder, name) = typed.rsplit_once('/').unwrap_or(("", typed));
-        let trusted = name == typed
-            || self.is_tool_folder(folder)
-            || folder == "." && listed("gradlew mvnw", name);
-        let refusal = |reason| Refusal {
-            reason,
-            flag: Some(format!("--allow {typed}")),
+        let Some(rule) = rule else {
+            return self.unlisted(program);
         };
-        let rule = whitelist::rule(name).filter(|_| trusted);
-        let rule = rule.ok_or_else(|| {
-            refusal(format!(
-                "`{typed}` is not on the whitelist. Allowed: {}",
-                self.summary()
-            ))
-        })?;
-        for effect in
-            effects(name, rule, args).map_err(|cause| refusal(format!("`{typed}`: {cause}")))?
-        {
-            let own = |cause: Refusal| refusal(format!("`{typed}`: {}", cause.reason));
-            match effect {
-                Effect::Writes(path) => self.path(&path, places, false).map_err(own)?,
-                Effect::Removes(path) => self.path(&path, places, true).map_err(own)?,
-                Effect::Sets(assignment) => self.assignment(&assignment)?,
-                Effect::Runs(inner) => {
-                    // `command cd` moves the shell, and `env cd` does not.
-                    let mut after = places.clone();
-                    self.program(&inner, &mut after, nesting + 1)?;
-                    places.extend((after != *places).then_some(None));
-                }
-                Effect::RunsLine(line) => self.line(&line, places.clone(), nesting + 1)?,
-                Effect::Enters(folder) => {
-                    let enter = |place: &Option<PathBuf>| {
-                        resolve(&self.locate(&folder, place)?).filter(|_| folder.text != "-")
-                    };
-                    *places = places.iter().map(enter).collect();
-                }
+        let effects = arguments::effects(name, rule, args)
+            .map_err(|cause| Refusal::of_program(typed, &cause))?;
+
+        // Only the shell's own commands move it. `git -C` and `sh -c 'cd ..'` move a child.
+        let moves_shell = is_builtin || name == "command" || name == "builtin";
+        let folders = self.folders.clone();
+        for effect in effects {
+            self.effect(effect, typed, input)?;
+        }
+        if !moves_shell {
+            self.folders.return_to(folders);
+        }
+        Ok(())
+    }
+
+    fn effect(
+        &mut self,
+        effect: Effect,
+        program: &str,
+        input: Option<&str>,
+    ) -> Result<(), Refusal> {
+        let refusal = |cause: String| Refusal::of_program(program, &cause);
+        match effect {
+            Effect::Writes(path) => self.change(&path, Change::Write).map_err(refusal)?,
+            Effect::Removes(path) => self.change(&path, Change::Remove).map_err(refusal)?,
+            Effect::ResetsRepository => self.policy.bounds.judge_reset().map_err(refusal)?,
+            Effect::Sets(assignment) => self.assign(&assignment)?,
+            Effect::Loops { name, values } => self.variables.add(&name, values),
+            Effect::Enters(folder) => self.folders.enter(&folder),
+            Effect::Signals(target) => self.signal(&target).map_err(refusal)?,
+            Effect::Runs(words) => self.nested(|walk| walk.program(&words, input))?,
+            Effect::RunsLine(line) => self.nested(|walk| walk.line(&line))?,
+            Effect::RunsScript(script) => self.script(&script).map_err(refusal)?,
+            Effect::RunsInput => {
+                let Some(line) = input else {
+                    return Err(refusal("commands from a pipe cannot be checked".into()));
+                };
+                self.nested(|walk| walk.line(line))?;
             }
         }
         Ok(())
     }
 
-    fn summary(&self) -> String {
-        self.allowed
-            .iter()
-            .map(String::as_str)
-            .chain([whitelist::SUMMARY])
-            .collect::<Vec<_>>()
-            .join(", ")
-    }
-
-    fn is_tool_folder(&self, folder: &str) -> bool {
-        let inside = Path::new(folder)
-            .strip_prefix(&self.workspace.root)
-            .unwrap_or(Path::new(folder));
-        FOLDERS
-            .iter()
-            .any(|known| Path::new(".").join(known) == Path::new(".").join(inside))
-    }
-
-    fn assignment(&self, word: &Word) -> Result<(), Refusal> {
-        let (name, value) = word.text.split_once('=').unwrap_or_default();
-        // Toolchains under the home folder, which commands cannot write, do not change what a listed name means.
-        let installed = |folder: &str| {
-            folder.starts_with(['$', '~']) && folder.ends_with("/bin") && !folder.contains("..")
-        };
-        let in_home = |folder: &str| {
-            (folder.starts_with("$HOME/") || folder.starts_with("~/")) && installed(folder)
-        };
-        let system = |folder: &str| {
-            (folder.starts_with("/usr/") || folder.starts_with("/opt/")) && !folder.contains("..")
-        };
-        let fine = |folder: &str| {
-            folder == "$PATH"
-                || in_home(folder)
-                || system(folder)
-                || self.is_tool_folder(folder.trim_start_matches("$PWD/"))
-        };
-        let inert = (name.ends_with("PAGER") || name.ends_with("EDITOR"))
-            && listed("cat true :", value)
-            || value.is_empty() && name == "IFS";
-        // POSIX shells read ENV only when interactive, and apps use it for words such as `test`.
-        match name {
-            "ENV" if is_name(value) => Ok(()),
-            _ if !is_name(name) => {
-                Err(format!("`{}` does not set a plain variable", word.text).into())
-            }
-            "PATH" if value.split(':').all(fine) => Ok(()),
-            _ if name == "PATH" || listed(HOOKS, name) && !inert => Err(format!(
-                "setting {name} to this would change what allowed programs run or where they write"
-            )
-            .into()),
-            _ => Ok(()),
+    fn nested(
+        &mut self,
+        judge: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        if self.nesting == MAX_NESTING {
+            return Err(Refusal::of_line(format!(
+                "programs start each other more than {MAX_NESTING} deep"
+            )));
         }
+        self.nesting += 1;
+        let verdict = judge(self);
+        self.nesting -= 1;
+        verdict
     }
 
-    /// Where a word leads from `place`, if that can be known.
-    fn locate(&self, word: &Word, place: &Option<PathBuf>) -> Option<PathBuf> {
-        let text = word.text.as_str();
-        let (start, rest) = text.split_once('/').unwrap_or((text, ""));
-        let (base, rest) = match start {
-            _ if word.shape < Shape::Quoted => (
-                if text.starts_with('/') {
-                    "/".into()
-                } else {
-                    place.clone()?
-                },
-                text,
-            ),
-            "$TMPDIR" => (self.temp.clone(), rest),
-            "$PWD" => (place.clone()?, rest),
-            _ => (place.clone()?, text),
-        };
-        // Patterns can spell `..` in many ways, and all of them have a dot next to a special character.
-        let spells_parent = [
-            ".*/", ".?/", ".[", "?./", "]./", "]/", "{.", ",.", ".{", ".,", ".}", "{/", ",/", "{~",
-            ",~", ",-", "{-",
-        ];
-        let hidden = rest.contains('$') && word.shape >= Shape::Quoted
-            || word.shape != Shape::Literal
-                && spells_parent.iter().any(|piece| rest.contains(piece))
-            || word.shape == Shape::Open
-                && rest.starts_with('{')
-                && rest.contains("}/")
-                && (rest.contains("{,") || rest.contains(",}"));
-        (!hidden).then(|| base.join(rest))
-    }
-
-    fn path(&self, word: &Word, places: &Places, removes: bool) -> Result<(), Refusal> {
-        let text = &word.text;
-        if listed("/dev/null /dev/stdout /dev/stderr /dev/fd/63", text) && !removes {
+    /// The project's own programs are no worse than its tests, which can run them anyway.
+    fn unlisted(&self, program: &Word) -> Result<(), Refusal> {
+        let typed = program.text.as_str();
+        if self.functions.iter().any(|name| name == typed) {
             return Ok(());
         }
-        for place in places {
-            let unknown = || {
-                format!(
-                    "where {text} leads is not known before it runs; name a path in the project"
-                )
-            };
-            let path = self
-                .locate(word, place)
-                .and_then(|path| resolve(&path))
-                .ok_or_else(unknown)?;
-            let cause = match self.workspace.locate(&path) {
-                _ if path.starts_with(&self.temp) => continue,
-                _ if self.read_only => "cannot be changed in a read-only run",
-                Ok(inside) if inside.is_in_git() => "is git's own",
-                Ok(inside)
-                    if removes && word.shape > Shape::Literal && may_match_git(inside.name()) =>
-                {
-                    "could match .git; name the files"
-                }
-                Ok(inside) if removes && inside.name().chars().all(|c| c == '*') => {
-                    "is the whole project"
-                }
-                Ok(_) => continue,
-                Err(_) if self.writable.iter().any(|folder| path.starts_with(folder)) => continue,
-                Err(_) => "is outside the project; scratch files go in $TMPDIR",
-            };
-            return Err(format!("{text} {cause}").into());
+        let is_own = if typed.contains('/') {
+            self.is_own_path(program)
+        } else {
+            self.is_project_tool(typed)
+        };
+        if !is_own {
+            return Err(self.policy.not_listed(typed));
+        }
+        self.script(program)
+            .map_err(|cause| Refusal::of_program(typed, &cause))
+    }
+
+    fn is_own_path(&self, program: &Word) -> bool {
+        let is_in_tool_folder = |path: &Path| {
+            let folder = path.parent().unwrap_or(path);
+            PROJECT_TOOL_FOLDERS
+                .iter()
+                .any(|tools| folder.ends_with(tools))
+        };
+        // Links are not followed, as a virtual environment's lead out of the project.
+        let is_own = |path: PathBuf| is_in_tool_folder(&path) || self.policy.bounds.holds(&path);
+        let mut paths = self.folders.locate(&program.text).into_iter();
+        paths.all(|path| path.is_none_or(is_own))
+    }
+
+    /// Installed for the project or for a workspace above it, as `npx` or an activated environment would find it.
+    fn is_project_tool(&self, name: &str) -> bool {
+        let has_tool = |folder: &Path| {
+            let mut tools = PROJECT_TOOL_FOLDERS.iter();
+            tools.any(|tools| folder.join(tools).join(name).is_file())
+        };
+        let start = self.folders.only();
+        let start = start.unwrap_or(&self.policy.bounds.workspace.root);
+        start.ancestors().any(has_tool)
+    }
+
+    /// A script is judged by its name, as `npm run deploy` is.
+    fn script(&self, script: &Word) -> Result<(), String> {
+        if script.text.starts_with("/dev/") {
+            return Err("commands from a pipe cannot be checked".into());
+        }
+        let stem = file_name(&script.text).trim_end_matches(".sh");
+        let is_outward = listed(OUTWARD, stem) || stem == "release";
+        if is_outward && !self.policy.is_allowed_by_flag(&script.text) {
+            return Err(format!("`{stem}` could publish or push"));
         }
         Ok(())
     }
-}
 
-fn may_match_git(pattern: &str) -> bool {
-    let start = &pattern[..pattern.find(['*', '?', '[']).unwrap_or(0)];
-    start.starts_with('.') && ".git".starts_with(start)
-}
+    fn signal(&self, target: &Word) -> Result<(), String> {
+        let is_own = match Target::of(target) {
+            Target::ShellJob => true,
+            Target::Pid(pid) => self.jobs.is_own_pid(&pid),
+            Target::PidFile(cat) => {
+                let forms = self.variables.forms(&cat);
+                let mut files = forms.iter().flat_map(|form| form.words.iter().skip(1));
+                cat.words.len() > 1 && files.all(|file| self.is_own_pid_file(file))
+            }
+            Target::Unknown => false,
+        };
+        if is_own {
+            return Ok(());
+        }
+        Err(format!(
+            "{} is not known to be a job of this run; name one by its pid, $! or $(cat FILE)",
+            target.text
+        ))
+    }
 
-fn is_cd(command: &Command) -> bool {
-    command.words.first().is_some_and(|word| word.text == "cd")
+    fn is_own_pid_file(&self, file: &Word) -> bool {
+        let is_own = |path: PathBuf| self.jobs.is_own_pid_file(&path, self.line_starts_job);
+        let mut paths = self.folders.locate(&file.text).into_iter();
+        file.is_known() && !file.is_pattern && paths.all(|path| path.is_some_and(is_own))
+    }
+
+    fn assign(&mut self, assignment: &Word) -> Result<(), Refusal> {
+        let Some(name) = assigned_name(&assignment.text) else {
+            return Ok(());
+        };
+        let sets_whole_value = assignment.text.starts_with(&format!("{name}="));
+        let value = if sets_whole_value {
+            assignment.after(name.len() + 1)
+        } else {
+            Word::unknown(&format!("${name}"))
+        };
+        if listed(COMMAND_VARIABLES, name) {
+            self.nested(|walk| walk.line(&value.text))?;
+        }
+        self.variables.add(name, vec![value]);
+        Ok(())
+    }
+
+    fn change(&mut self, path: &Word, change: Change) -> Result<(), String> {
+        self.policy.bounds.judge(path, change, &self.folders)?;
+        if change == Change::Write {
+            self.folders.note_made(path);
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]

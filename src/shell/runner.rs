@@ -27,6 +27,7 @@ pub struct Runner {
     secrets: Secrets,
     halt: Halt,
     jobs: Vec<Job>,
+    has_had_jobs: bool,
     /// Started with the first command.
     watchdog: Option<Watchdog>,
 }
@@ -71,6 +72,7 @@ impl Runner {
             secrets,
             halt,
             jobs: Vec::new(),
+            has_had_jobs: false,
             watchdog: None,
         }
     }
@@ -94,6 +96,7 @@ impl Runner {
             drop(job);
         } else {
             self.jobs.push(job);
+            self.has_had_jobs = true;
         }
         self.after_jobs_changed();
         Ok(Finished {
@@ -107,6 +110,10 @@ impl Runner {
 
     pub fn has_jobs(&self) -> bool {
         self.jobs.iter().any(Job::is_running)
+    }
+
+    pub fn has_had_jobs(&self) -> bool {
+        self.has_had_jobs
     }
 
     pub fn end_jobs(&mut self) {

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::lexer::{Command, Item, lex};
+use super::lexer::lex;
+use super::syntax::{Command, Item};
 use super::trailer::Failure;
 use super::whitelist::listed;
 
@@ -71,7 +72,7 @@ fn judge(line: &str, log: &str) -> Option<Failure> {
         earlier = Some(record);
     }
     let is_unwatched = commands(&items).any(hides_statuses);
-    unknown_if(is_unwatched, "behind `sh -c` or a bare `wait`")
+    unknown_if(is_unwatched, "in another shell or behind a bare `wait`")
 }
 
 impl<'a> Record<'a> {
@@ -143,27 +144,17 @@ fn unknown_if(is_unknown: bool, why: &str) -> Option<Failure> {
 
 /// Only `&&` passes every failure on.
 fn can_hide_failure(line: &str) -> bool {
-    let Ok(items) = lex(line.trim_end().trim_end_matches(';')) else {
+    let Ok(mut items) = lex(line) else {
         return true;
     };
-    let mut previous: Option<&Item> = None;
-    for (at, item) in items.iter().enumerate() {
-        let is_last = at + 1 == items.len();
-        let hides = match item {
-            Item::Command(command) => hides_statuses(command),
-            Item::Operator("&&" | "!") => false,
-            // A line end after `&&`, or after the last command, parts nothing.
-            Item::Operator(";") => {
-                !is_last && previous.is_some_and(|it| *it != Item::Operator("&&"))
-            }
-            Item::Operator(_) | Item::Enter | Item::Leave => true,
-        };
-        if hides {
-            return true;
-        }
-        previous = Some(item);
+    while items.last() == Some(&Item::Operator(";")) {
+        items.pop();
     }
-    false
+    items.iter().any(|item| match item {
+        Item::Command(command) => hides_statuses(command),
+        Item::Operator("&&" | "!") => false,
+        _ => true,
+    })
 }
 
 /// The prelude sees neither into another shell nor the statuses that `wait` throws away.

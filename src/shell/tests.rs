@@ -8,6 +8,18 @@ struct Project {
     _folder: TempDir,
 }
 
+pub fn settings(root: &Path, sandbox: SandboxMode) -> ShellSettings {
+    ShellSettings {
+        workspace: Workspace { root: root.into() },
+        allowed: Vec::new(),
+        writable: Vec::new(),
+        read_only: false,
+        no_network: false,
+        sandbox,
+        timeout: None,
+    }
+}
+
 fn plain(line: &str) -> Invocation<'_> {
     Invocation {
         line,
@@ -30,15 +42,7 @@ impl Project {
         ] {
             std::fs::write(root.join(name), text).unwrap();
         }
-        let settings = ShellSettings {
-            workspace: Workspace { root: root.clone() },
-            allowed: Vec::new(),
-            writable: Vec::new(),
-            read_only: false,
-            no_network: false,
-            sandbox: SandboxMode::Off,
-            timeout: None,
-        };
+        let settings = settings(&root, SandboxMode::Off);
         let (shell, _) = Shell::new(
             &settings,
             folder.path(),
@@ -191,4 +195,49 @@ fn a_job_outlives_its_line_and_its_last_output_comes_with_the_next() {
     assert!(!project.shell.has_jobs());
     let state = project.run(&format!("ps -o stat= -p {pid} | grep -v Z"));
     assert_eq!(state.output, "");
+}
+
+#[test]
+fn only_the_runs_own_jobs_may_be_killed() {
+    let mut project = Project::new();
+    let stranger = std::process::id();
+    let started = project.run(&format!(
+        "timeout 600 sleep 600 & echo $! | tee own $TMPDIR/own; echo {stranger} > other"
+    ));
+    let own = started.output.trim();
+    for (line, is_allowed) in [
+        (format!("kill {own}"), true),
+        (format!("kill -s TERM -- -{own}"), true),
+        ("kill -9 $(cat own)".into(), true),
+        ("pid=$(< \"$TMPDIR/own\"); kill $pid".into(), true),
+        ("sleep 9 & echo $! > new; kill `cat new`".into(), true),
+        (format!("kill -0 {stranger}"), true),
+        (format!("kill {own} {stranger}"), false),
+        ("kill $(cat other)".into(), false),
+        ("sleep 9 & kill $(cat other)".into(), false),
+        ("echo 1 > new; kill $(cat new)".into(), false),
+        ("kill $(pgrep sleep)".into(), false),
+        ("kill -9 -1".into(), false),
+    ] {
+        let verdict = project.shell.check(&plain(&line));
+        assert_eq!(verdict.is_ok(), is_allowed, "{line}: {verdict:?}");
+    }
+}
+
+#[test]
+fn tmp_can_be_written_unless_the_sandbox_is_required() {
+    let root = tempfile::tempdir_in("/var/tmp").unwrap();
+    let root = root.path().canonicalize().unwrap();
+    let shared = tempfile::tempdir_in("/tmp").unwrap();
+    let line = format!("echo x > {}/out", shared.path().display());
+    for (mode, is_open) in [(SandboxMode::Auto, true), (SandboxMode::Require, false)] {
+        let settings = settings(&root, mode);
+        assert_eq!(check(&settings, &line).is_ok(), is_open);
+        // Where the kernel has no sandbox, requiring one is an error.
+        if let Ok((mut shell, _)) =
+            Shell::new(&settings, &root, Secrets::default(), Halt::default())
+        {
+            assert_eq!(shell.run(&plain(&line), &mut || {}).exit_code == 0, is_open);
+        }
+    }
 }

@@ -320,3 +320,72 @@ fn no_network_stops_connections() {
         );
     }
 }
+
+#[test]
+fn a_job_is_there_for_the_next_command_and_can_be_killed() {
+    let scene = Scene::new().program(
+        "uvicorn",
+        "until [ -e ask ]; do sleep 0.01; done; touch answer; exec sleep 600",
+    );
+    let results = scene.play(
+        &[],
+        [
+            run("uvicorn & echo $! > pid"),
+            run("touch ask; until [ -e answer ]; do sleep 0.01; done; echo served"),
+            run("kill $(cat pid) && echo ended"),
+        ],
+    );
+    has(&results[0], &["still running", scene.text("pid").trim()]);
+    assert_eq!(results[1..], ["served\n", "ended\n"]);
+}
+
+/// Runs a line in the scene's project, as its user would.
+fn set_up(scene: &Scene, line: &str) {
+    let output = scene.command("sh").args(["-ec", line]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn git_and_builds_work_in_a_workspace_member_and_other_source_stays_closed() {
+    let script = "for place in target/x Cargo.lock node_modules/x Cargo.toml other.rs; do (echo >> ../$place) 2>/dev/null && printf y || printf n; done";
+    let scene = Scene::new()
+        .file("../Cargo.toml", "[workspace]\n")
+        .file("../package.json", r#"{"workspaces": ["project"]}"#)
+        .file("Cargo.toml", "")
+        .file("package.json", "{}")
+        .program("cargo", script)
+        .program("pytest", "echo > ../other.rs");
+    set_up(&scene, "git init -q ..");
+    if !has_sandbox() {
+        return;
+    }
+    scene.play(&[], [run("ls")]);
+    assert!(!scene.path("../target").exists() && !scene.path("../Cargo.lock").exists());
+
+    let results = scene.play(&[], [run("git add ."), run("cargo test"), run("pytest")]);
+    assert_eq!(results[..2], ["(empty)", "yyynn"]);
+    has(&results[2], &["--allow-write"]);
+    for flags in [&["--sandbox", "require"][..], &["--read-only"]] {
+        assert_eq!(scene.play(flags, [run("cargo test")]), ["nnnnn"]);
+    }
+}
+
+#[test]
+fn git_works_in_a_linked_worktree_but_a_forged_link_opens_nothing() {
+    let scene = Scene::new().program(
+        "pytest",
+        "(echo > ../main/.git/x) 2>/dev/null || echo closed",
+    );
+    set_up(
+        &scene,
+        "git init -q ../main; cd ../main; git -c user.name=a -c user.email=a@b commit -q --allow-empty -m a; git worktree add -q ../project",
+    );
+    assert_eq!(
+        scene.play(&[], [run("touch a; git add a; git status -s")]),
+        ["A  a\n"]
+    );
+    if has_sandbox() {
+        let scene = scene.file(".git", "gitdir: ../main/.git");
+        assert_eq!(scene.play(&[], [run("pytest")]), ["closed\n"]);
+    }
+}

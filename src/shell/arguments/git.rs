@@ -1,95 +1,182 @@
-//! Git's rule: it may read, and change the project, but not push, destroy work or start a program.
+//! Git may read, and change the project's files, which `undo` brings back. It may not push, or destroy what `undo`
+//! does not hold: commits, stashes and ignored files.
 
-use super::words::{Effect, Effects, find_option, operands, without};
-use crate::shell::lexer::{Shape, Word};
-use crate::shell::whitelist::{GIT_READS, GIT_WRITES, listed};
+use super::options::Parsed;
+use super::{Effect, Effects};
+use crate::shell::syntax::Word;
+use crate::shell::whitelist::listed;
 
-pub fn git(mut args: &[Word]) -> Effects {
-    let harmless = |setting: &str| {
-        [
-            "user.",
-            "color.",
-            "advice.",
-            "commit.gpgsign",
-            "core.quotepath",
-            "init.defaultbranch",
-        ]
-        .iter()
-        .any(|key| setting.to_lowercase().starts_with(key))
-            || setting == "core.pager=cat"
+/// An unlisted subcommand may be an alias for anything.
+const READS: &str = "status diff log show blame annotate grep ls-files ls-tree ls-remote rev-parse rev-list describe \
+    shortlog whatchanged cherry range-diff cat-file merge-base merge-tree show-ref show-branch for-each-ref diff-tree \
+    diff-index diff-files name-rev check-ignore check-attr check-ref-format count-objects fsck hash-object archive \
+    verify-commit verify-tag var help version";
+const WRITES: &str = "add commit restore mv rm merge cherry-pick revert fetch pull rebase init clone apply am \
+    format-patch checkout switch branch tag reset stash clean reflog remote submodule worktree bisect config \
+    update-index write-tree symbolic-ref notes";
+
+/// Options that would move or delete a name for a commit, or start a program.
+const REFUSED_OPTIONS: &[(&str, &str)] = &[
+    ("checkout switch worktree", "-B -C"),
+    ("branch", "-D -M -C -f --force"),
+    ("tag", "-d -f --delete --force"),
+    ("rebase", "-x --exec"),
+    ("clone", "-u -c --config --template --separate-git-dir"),
+    ("clone fetch pull ls-remote", "--upload-pack"),
+    ("archive", "--remote --exec"),
+    ("apply", "--unsafe-paths"),
+    ("grep", "-O --open-files-in-pager"),
+    ("config", "-e --edit"),
+];
+
+/// The same, for a subcommand's own subcommand.
+const REFUSED_ACTIONS: &[(&str, &str)] = &[
+    ("stash", "drop clear"),
+    ("reflog", "expire delete drop"),
+    ("remote", "remove rm rename set-url prune"),
+    ("submodule", "foreach deinit"),
+];
+
+/// Settings that start no program, by the start of their names.
+const HARMLESS_SETTINGS: &str = "user. color. advice. log. status. safe. commit.gpgsign tag.gpgsign core.quotepath \
+    core.autocrlf core.filemode core.whitespace diff.renames diff.noprefix diff.algorithm init.defaultbranch pull.rebase \
+    core.pager=cat core.editor=true";
+
+pub fn effects(args: &[Word]) -> Effects {
+    let global = Parsed::leading(args, "-C -c");
+    global.refuse("--git-dir --work-tree --config-env")?;
+    for setting in global.values("-c") {
+        refuse_setting(&setting.text)?;
+    }
+    let Some((subcommand, args)) = global.operands.split_first() else {
+        return Ok(Vec::new());
     };
-    let mut folder = Word {
-        text: ".".into(),
-        shape: Shape::Literal,
-    };
-    let (subcommand, args) = loop {
-        args = match args {
-            [option, value, rest @ ..] if option.text == "-C" && folder.text == "." => {
-                folder = value.clone();
-                rest
-            }
-            [option, value, rest @ ..] if option.text == "-c" && harmless(&value.text) => rest,
-            [option, rest @ ..]
-                if listed("--no-pager -P --version --no-optional-locks", &option.text) =>
-            {
-                rest
-            }
-            [subcommand, rest @ ..] => break (subcommand.text.as_str(), rest),
-            [] => return Ok(Vec::new()),
-        }
-    };
-    without(
-        args,
-        "--output --ext-diff --exec --upload-pack --open-files-in-pager",
-    )?;
-    without(args, if subcommand == "grep" { "-O" } else { "" })?;
-    let mut words = operands(args);
-    let first = words.next().map_or("", |word| word.text.as_str());
-    let lists = match subcommand {
-        "branch" | "tag" | "remote" | "reflog" => {
-            first.is_empty() || listed("show get-url", first) && subcommand == "remote"
-        }
-        "stash" => listed("list show", first),
-        "clean" => find_option(args, "-n --dry-run").is_some(),
-        "config" => {
-            words.next().is_none()
-                && find_option(args, "-e --edit --unset-all --remove-section").is_none()
-        }
-        _ => listed(GIT_READS, subcommand),
-    };
-    let Some((_, refused)) = GIT_WRITES
-        .iter()
-        .find(|(names, _)| listed(names, subcommand))
-    else {
-        return if lists {
-            Ok(Vec::new())
-        } else {
-            Err(format!(
-                "`{subcommand}` is not allowed; git may read and commit, but not push"
-            ))
-        };
-    };
-    without(args, refused)?;
-    let only_unstages =
-        find_option(args, "-S --staged").is_some() && find_option(args, "-W --worktree").is_none();
-    let discards_all = !only_unstages && operands(args).any(|word| listed(". ./ * :/", &word.text));
+    let subcommand = subcommand.text.as_str();
+    if !listed(READS, subcommand) && !listed(WRITES, subcommand) {
+        return Err(format!(
+            "`{subcommand}` is not allowed; git may read and commit, but not push or destroy history"
+        ));
+    }
+    let parsed = Parsed::new(args, valued_options(subcommand));
+    refuse_listed(subcommand, &parsed)?;
+
+    let mut effects: Vec<_> = global
+        .values("-C")
+        .into_iter()
+        .map(Effect::Enters)
+        .collect();
+    effects.extend(parsed.values("-o --output").into_iter().map(Effect::Writes));
+    if !only_reads(subcommand, &parsed) {
+        effects.extend(changes(subcommand, &parsed, args)?);
+    }
+    Ok(effects)
+}
+
+fn valued_options(subcommand: &str) -> &'static str {
     match subcommand {
-        _ if lists => Ok(Vec::new()),
-        "checkout" | "restore" if discards_all => {
-            Err("it would discard all uncommitted work; name the files".into())
+        "archive" | "format-patch" => "-o --output",
+        "clean" => "-e --exclude",
+        "clone" => "-b --branch --depth --filter",
+        "checkout" | "init" | "worktree" => "-b",
+        "switch" => "-c",
+        "commit" | "tag" | "stash" | "merge" => "-m --message",
+        "branch" => "--contains --merged --no-merged --points-at --sort",
+        _ => "--output",
+    }
+}
+
+fn refuse_listed(subcommand: &str, parsed: &Parsed) -> Result<(), String> {
+    for (subcommands, options) in REFUSED_OPTIONS {
+        if listed(subcommands, subcommand) {
+            parsed.refuse(options)?;
         }
-        "clean" => Err("it would delete untracked work; name the files to rm".into()),
-        "config"
-            if !harmless(first) || find_option(args, "--global --system -f --file").is_some() =>
-        {
-            Err("only this project's user.name and user.email may be set".into())
+    }
+    let action = parsed.first_operand();
+    for (subcommands, actions) in REFUSED_ACTIONS {
+        if listed(subcommands, subcommand) && listed(actions, action) {
+            return Err(format!("`{subcommand} {action}` is not allowed"));
         }
-        "clone" | "init" => Ok(operands(args)
-            .skip(usize::from(subcommand == "clone"))
-            .chain([&folder])
-            .cloned()
-            .map(Effect::Writes)
-            .collect()),
-        _ => Ok(vec![Effect::Writes(folder)]),
+    }
+    Ok(())
+}
+
+fn refuse_setting(setting: &str) -> Result<(), String> {
+    let lowercase = setting.to_lowercase();
+    let mut starts = HARMLESS_SETTINGS.split_whitespace();
+    if starts.any(|start| lowercase.starts_with(start)) {
+        return Ok(());
+    }
+    Err(format!("setting {setting} could make git start a program"))
+}
+
+fn only_reads(subcommand: &str, parsed: &Parsed) -> bool {
+    let action = parsed.first_operand();
+    match subcommand {
+        "branch" | "tag" => action.is_empty() || parsed.has("-l --list"),
+        "remote" | "submodule" | "notes" => {
+            action.is_empty() || listed("show get-url status", action)
+        }
+        "stash" | "worktree" => listed("list show", action),
+        "reflog" => true,
+        "clean" => parsed.has("-n --dry-run"),
+        "apply" => parsed.has("--check --stat --numstat") && !parsed.has("--apply"),
+        "format-patch" => parsed.has("--stdout"),
+        "symbolic-ref" => parsed.operands.len() == 1 && !parsed.has("-d --delete"),
+        "config" => {
+            let removes = parsed.has("--unset --unset-all --remove-section");
+            let gets = action == "get" || parsed.has("--get --get-all --get-regexp");
+            gets || (parsed.operands.len() <= 1 && !removes)
+        }
+        _ => listed(READS, subcommand),
+    }
+}
+
+fn changes(subcommand: &str, parsed: &Parsed, args: &[Word]) -> Effects {
+    let here = Word::literal(".");
+    let operand = |at: usize| parsed.operands.get(at).unwrap_or(&here).clone();
+    let action = parsed.first_operand();
+    match subcommand {
+        "init" => return Ok(vec![Effect::Writes(operand(0))]),
+        "clone" => return Ok(vec![Effect::Writes(operand(1))]),
+        "worktree" if action == "add" => {
+            return Ok(vec![Effect::Writes(operand(1)), Effect::Writes(here)]);
+        }
+        "worktree" if listed("remove move", action) => {
+            return Ok(vec![Effect::Removes(operand(1)), Effect::Writes(here)]);
+        }
+        "bisect" if action == "run" => {
+            return Ok(vec![Effect::Runs(args[1..].to_vec()), Effect::Writes(here)]);
+        }
+        "clean" if parsed.has("-x -X") || parsed.count("-f --force") > 1 => {
+            return Err(
+                "it would delete ignored files or nested repositories; name the files to rm".into(),
+            );
+        }
+        "reset" if parsed.has("--hard") && !action.is_empty() && action != "HEAD" => {
+            return Err("--hard to another commit would drop commits from the branch".into());
+        }
+        "switch" if parsed.has("--force-create") => {
+            return Err("--force-create would drop commits from the branch".into());
+        }
+        "config" if parsed.has("--global --system -f --file") => {
+            return Err("only this project's settings may be changed".into());
+        }
+        "config" => refuse_setting(action)?,
+        _ => {}
+    }
+    let mut effects = vec![Effect::Writes(here)];
+    if resets_repository(subcommand, parsed) {
+        effects.push(Effect::ResetsRepository);
+    }
+    Ok(effects)
+}
+
+fn resets_repository(subcommand: &str, parsed: &Parsed) -> bool {
+    let reaches_up = |path: &Word| path.text.starts_with(":/") || path.text.starts_with("..");
+    match subcommand {
+        "reset" => parsed.has("--hard"),
+        "checkout" | "switch" if parsed.has("-f --force --discard-changes") => true,
+        "checkout" | "restore" | "clean" | "rm" => parsed.operands.iter().any(reaches_up),
+        _ => false,
     }
 }

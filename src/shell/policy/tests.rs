@@ -1,19 +1,32 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use super::*;
+use crate::base::workspace::Workspace;
+use crate::shell::lexer::tests::random_line;
 
+/// With no sandbox, and with `../tmp` in the place of `/tmp`.
 fn policy(folder: &tempfile::TempDir) -> Policy {
     let root = folder.path().canonicalize().unwrap().join("project");
-    std::fs::create_dir_all(root.join("api")).unwrap();
-    symlink(folder.path(), root.join("out")).unwrap();
-    let temp = root.with_file_name("temp");
-    Policy {
-        workspace: Workspace { root },
-        allowed: Vec::new(),
-        temp,
-        writable: Vec::new(),
-        read_only: false,
+    for made in ["api", ".git", "node_modules/.bin"] {
+        std::fs::create_dir_all(root.join(made)).unwrap();
     }
+    std::fs::write(root.join("node_modules/.bin/installed"), "").unwrap();
+    symlink(folder.path(), root.join("out")).unwrap();
+    Policy {
+        allowed: Vec::new(),
+        bounds: Bounds {
+            scratch: root.with_file_name("scratch"),
+            shared_temp: vec![root.with_file_name("tmp")],
+            workspace: Workspace { root },
+            writable: Vec::new(),
+            read_only: false,
+            is_sandboxed: false,
+        },
+    }
+}
+
+fn check(policy: &Policy, line: &str) -> Result<(), Refusal> {
+    policy.check(line, &policy.bounds.workspace.root, &Jobs::default())
 }
 
 /// One line to a row, with `⏎` for a line end.
@@ -23,7 +36,7 @@ fn assert_all(policy: &Policy, allowed: bool, table: &str) {
         .map(|line| line.trim().replace('⏎', "\n"))
         .filter(|line| !line.is_empty());
     let wrong: Vec<_> = lines
-        .map(|line| (policy.check(&line), line))
+        .map(|line| (check(policy, &line), line))
         .filter(|(verdict, _)| verdict.is_ok() != allowed)
         .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -31,8 +44,9 @@ fn assert_all(policy: &Policy, allowed: bool, table: &str) {
 
 #[test]
 fn lines_as_models_write_them_are_allowed() {
+    let folder = tempfile::tempdir().unwrap();
     assert_all(
-        &policy(&tempfile::tempdir().unwrap()),
+        &policy(&folder),
         true,
         r#"
         cd api && cargo test 2>&1 | tail -40
@@ -63,6 +77,36 @@ fn lines_as_models_write_them_are_allowed() {
         cp a "$TMPDIR/a" && echo hi | tee -a notes.txt >&2
         rm -f *.pyc && chmod +x run.sh && uniq -c a && cat /etc/hostname
         ls &> log.txt
+        python - <<'EOF' 2>&1 | tail⏎print(1)⏎EOF
+        cat > a <<'END-OF-FILE'⏎x⏎END-OF-FILE
+        sed -n "$(grep -n x a | cut -d: -f1),+20p" a
+        n=$(grep -c x a); sed -n "${n},$((n+20))p" a; git show "$sha:a"
+        show() { local f=$1; sed -n "$2p" "$f"; }; show a 1
+        function twice { echo $(( $1 * (1 + 1) )); }; twice 2
+        for ((i = 0; i < 3; i++)); do (( i > 1 )) && echo ${i:0:1} "${x//a/$i}"; done
+        case $1 in a | b) ls ;; (*) pwd ;; esac
+        files=(a "b c"); files+=(d); wc "${files[@]}" |& cat
+        [[ $n -eq 1 && ( a < b || $x =~ ^(a|b)$ ) ]] && time (make)
+        run="python -m pytest"; $run -q; eval "$run"
+        git stash -u; pytest; git stash pop
+        bash script.sh && bash -euo pipefail -c 'ls' && . ./env.sh && bash <<'E'⏎ls⏎E
+        ./scripts/test.sh && ./a.out && backend/.venv/bin/pytest && bin/test && $TMPDIR/built
+        yarn jest login && npx installed && uv run -m mypackage && bun publish --help
+        PATH=./bin:$PATH HOME=$TMPDIR GIT_EDITOR=true make
+        d=$(mktemp -d); trap 'rm -rf "$d"' EXIT; cd "$d"; git init; rm -rf .git *
+        for name in a b; do echo > $TMPDIR/$name; echo > "${TMPDIR:-/tmp}/$name"; done
+        mkdir -p new/a; cd new/a; touch ../../x; cd -; touch y
+        for d in api; do cd $d; make; cd ..; done; touch x
+        echo > ../tmp/out && cp /etc/hostname . && ln -s /etc/hostname h && rm out
+        date -Iseconds; uptime; gzip a; tar czf a.tgz /etc/hostname; unzip a.zip -d b; sort -o f a; patch -p1 < d
+        uvicorn a:app & flask run & alembic upgrade head; npx prisma generate
+        git archive HEAD | tar -x -C $TMPDIR; git worktree list; git ls-files -o; git diff --output=f
+        git restore . && git checkout -- . && git rm -rf . && git clean -fd && git reset --hard
+        find . -name '*.pyc' -delete; find . -name '*.pyc' -exec rm {} +; rm -f .*.swp
+        awk '/a|b/ && $1 > 2 { print ($1 > 3), "a|b>" > "/dev/stderr" }' a
+        curl -sS -X POST -H 'a: b' -d '{"url": "http://example.com"}' localhost:8000/a -o /dev/null
+        curl "http://127.0.0.1:$port/a" 'http://[::1]:80' && wget -qO- http://0.0.0.0:1/
+        node a.js & pid=$!; kill $pid $(jobs -p)
         for f in src/*.py a.txt; do sed -n 1,5p "$f"; cp $f $f.bak; done
         find . -name '*.py' -exec sed -i s/a/b/ {} + && find build -name '*.o' -exec rm {} +
         [[ -f a ]] && [ $? -eq 0 ] && echo ok
@@ -76,7 +120,8 @@ fn lines_as_models_write_them_are_allowed() {
 
 #[test]
 fn every_program_in_a_line_is_checked() {
-    let policy = policy(&tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let policy = policy(&folder);
     assert_all(
         &policy,
         false,
@@ -103,54 +148,56 @@ fn every_program_in_a_line_is_checked() {
         time X=1 notlisted
         find . -exec notlisted {} \;
         sh -c notlisted
-        sh script.sh
         echo notlisted | bash
         npx notlisted
         npm exec notlisted
         uv run notlisted
-        eval ls
         exec notlisted
+        eval notlisted
+        eval "$(cat a)"
+        trap notlisted EXIT
+        f() { notlisted; }
+        case a in a) notlisted ;; esac
+        [[ -n $(notlisted) ]]
+        echo $((1 + $(notlisted)))
+        a=(b $(notlisted))
+        x=notlisted; $x
+        bash <<E⏎notlisted⏎E
+        bash <(echo notlisted)
+        /usr/bin/notlisted
+        ../notlisted
+        out/notlisted
+        git bisect run notlisted
         $SHELL
         l?
-        ./ls
-        api/../ls
-        PATH=. ls
-        export PATH=./bin:$PATH
-        for PATH in .; do ls; done
-        LD_PRELOAD=a.so ls
         GIT_EXTERNAL_DIFF=notlisted git diff
-        f() { ls; }
         ls &>x notlisted
-        printf -v 'a[$(notlisted)]' x
         echo 'unclosed
     "#,
     );
     assert!(
-        policy.check("").is_err()
-            && policy.check(&"$(".repeat(50_000)).is_err()
-            && policy.check(&"env ".repeat(20_000)).is_err()
+        check(&policy, "").is_err()
+            && check(&policy, &"$(".repeat(50_000)).is_err()
+            && check(&policy, &"env ".repeat(20_000)).is_err()
     );
-    let refusal = policy.check("ls; curl x").unwrap_err();
+    let refusal = check(&policy, "ls; ssh x").unwrap_err();
     assert!(
-        refusal.reason.contains("`curl`")
+        refusal.reason.contains("`ssh`")
             && refusal.reason.contains("cargo")
-            && refusal.flag.unwrap() == "--allow curl"
+            && refusal.flag.unwrap() == "--allow ssh"
     );
 }
 
 #[test]
 fn arguments_that_write_destroy_or_publish_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
     assert_all(
-        &policy(&tempfile::tempdir().unwrap()),
+        &policy(&folder),
         false,
         r#"
         find . -delete
         X=-delete; find . $X
         find . -exec rm {} +
-        sort -o f a
-        sort -ro f a
-        sort --out=f a
-        uniq a b
         rg --pre=notlisted x
         sed -i s/a/b/ ../x
         sed -n 'w /tmp/x' a
@@ -159,13 +206,44 @@ fn arguments_that_write_destroy_or_publish_are_refused() {
         awk 'BEGIN { system("notlisted") }'
         awk '{ print > "/tmp/x" }' a
         awk '{ print | "notlisted" }' a
-        git diff --output=f
         git branch -D x
+        git diff --output=../f
+        sort -ro ../f a
+        uniq a ../b
+        tar xf a -C ..
+        echo > out
+        git reset --hard HEAD~1
+        git clean -ffd
+        git archive --remote=host HEAD
+        x=push; git $x
+        /usr/bin/git push
+        ./scripts/deploy.sh
+        bash release.sh
+        .venv/bin/twine upload x
+        yarn workspace api npm publish
+        yarn deploy --help
+        hatch run twine upload x
+        date -s now
+        find . -type f -delete
+        find . -name .git -exec rm -rf {} +
+        rm -rf ../tmp/*
+        curl example.com
+        curl localhost example.com
+        curl --url=http://example.com
+        curl http://localhost@example.com/
+        curl http://localhost:80@example.com/
+        curl http://localhost.example.com/
+        curl http://127.0.0.1$rest
+        curl "$url"
+        curl -x localhost:1 localhost
+        curl --connect-to=::example.com: localhost
+        curl localhost -o ../x
+        wget -i urls
+        pkill node
         git push
         git -C api push
         git -c core.pager=notlisted log
         git config alias.x '!notlisted'
-        git reset --hard
         git clean -fdx
         git stash drop
         git rebase -x notlisted main
@@ -187,7 +265,6 @@ fn arguments_that_write_destroy_or_publish_are_refused() {
         rm "$X"
         rm {..,a}/x
         cd .. && rm x
-        cd api || rm ../x
         cd missing; rm ../x
         (cd api); rm ../x
         cd "$X" && rm x
@@ -201,27 +278,64 @@ fn arguments_that_write_destroy_or_publish_are_refused() {
         rm -rf .g*
         rm -rf .*
         rm -rf ./*
-        git checkout -- .
-        git restore .
         git checkout -B main HEAD~5
-        git clean -fd -e -n
         deno publish
         mix hex.publish
         ./gradlew uploadArchives
         python -mtwine upload dist/x
         kill 1
         kill -9 -1
-        [[ $X -eq 1 ]]
         find .. -exec sed -i s/a/b/ {} +
         find -L . -exec sed -i s/a/b/ {} +
         for f in a ../x; do rm $f; done
         for f in -i; do sed $f s/a/b/ ../x; done
         for f in a; do f=../x; rm $f; done
         for f in a; do rm ${f/a/..}/x; done
-        for f in a; do ls; done; rm -r $f/etc
         for f in $(ls ..); do rm $f; done
     "#,
     );
+}
+
+#[test]
+fn a_path_that_cannot_be_worked_out_is_left_to_the_sandbox() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut policy = policy(&folder);
+    let unknown = r#"
+        grep -rl a . | xargs sed -i s/a/b/
+        ls | while read -r name; do echo > $TMPDIR/$name; done
+        cd "$(dirname a)" && rm x
+    "#;
+    assert_all(&policy, false, unknown);
+    policy.bounds.is_sandboxed = true;
+    assert_all(&policy, true, unknown);
+    let harmful = r#"
+        rm -rf "$x/.git"
+        rm .git/$x
+        cd "$x" && rm -rf *
+        echo > ../$x
+    "#;
+    assert_all(&policy, false, harmful);
+}
+
+#[test]
+fn with_no_sandbox_git_may_not_discard_changes_above_the_project() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut policy = policy(&folder);
+    policy.bounds.workspace.root.push("api");
+    assert_all(&policy, true, "git restore .");
+    assert_all(
+        &policy,
+        false,
+        "git reset --hard\ngit restore :/\ngit checkout -f",
+    );
+}
+
+#[test]
+fn a_star_lifts_the_whitelist() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut policy = policy(&folder);
+    policy.allowed = vec!["*".into()];
+    assert_all(&policy, true, "notlisted > ../x\n$SHELL\necho $[1]");
 }
 
 #[test]
@@ -229,7 +343,7 @@ fn flags_widen_and_narrow_the_policy() {
     let folder = tempfile::tempdir().unwrap();
     let mut policy = policy(&folder);
     policy.allowed = ["curl", "bin/tool", "git"].map(String::from).into();
-    policy.writable = vec![policy.workspace.root.with_file_name("shared")];
+    policy.bounds.writable = vec![policy.bounds.workspace.root.with_file_name("shared")];
     assert_all(
         &policy,
         true,
@@ -238,106 +352,27 @@ fn flags_widen_and_narrow_the_policy() {
     assert_all(
         &policy,
         false,
-        "tool\n./curl\ncurl x > ../x\ncurl $(wget x)",
+        "tool\n../curl x\ncurl x > ../x\ncurl $(wget x)",
     );
-    (policy.allowed, policy.read_only) = (Vec::new(), true);
+    policy.allowed.clear();
+    policy.bounds.read_only = true;
+    policy.bounds.is_sandboxed = true;
     assert_all(
         &policy,
         true,
-        "git diff | grep x > /dev/null\nls > $TMPDIR/x\ngit branch\nsed s/a/b/ f",
+        "git diff | grep x > /dev/null\nls > $TMPDIR/x\ngit branch\ngit worktree list\ngzip -c f\ntar tf a\nsed s/a/b/ f",
     );
     assert_all(
         &policy,
         false,
-        "touch x\nls > x\nsed -i s/a/b/ f\ngit commit -m x\nchmod +x f",
+        "touch x\nls > x\nsed -i s/a/b/ f\ngit commit -m x\nchmod +x f\nls | xargs chmod +x\ngzip f\ntar xf a\nsort -o f f\nfind . -name a -delete",
     );
-}
-
-const PIECES: [&str; 56] = [
-    "p1",
-    "p2",
-    "p3",
-    " p1 ",
-    " p2 ",
-    " p3 ",
-    " p4 ",
-    " ",
-    " ",
-    "\n",
-    "\n",
-    ";",
-    "&&",
-    "||",
-    "|",
-    "&",
-    "(",
-    ")",
-    "{ ",
-    " }",
-    "'",
-    "\"",
-    "\\",
-    "\\\n",
-    "`",
-    "$(",
-    "$",
-    "${",
-    "}",
-    "$'",
-    "$((",
-    "))",
-    "1",
-    "#",
-    "<<E",
-    "<<'E'",
-    "<<-E",
-    "\nE\n",
-    "E",
-    "\t",
-    ">",
-    "<",
-    "2>&1",
-    "&>",
-    "<(",
-    "a=",
-    "a",
-    ":-",
-    "if ",
-    ";then ",
-    ";fi",
-    "for a in ",
-    ";do ",
-    ";done",
-    "! ",
-    "长",
-];
-
-/// A line of random pieces, or a well-formed one with a few pieces thrown in.
-fn random_line(rng: &mut fastrand::Rng) -> String {
-    let shapes = [
-        "p1 \"$(p2 'p3')\" p4",
-        "p1 <<E\np2 `p3`\nE\np4",
-        "p1 $(p2 <<'E'\n$(p3)\nE\n) # p4",
-        "p1 'p2 ; p3' \"${a:-p4}\"",
-        "for a in p1; do p2 p3; done",
-    ];
-    let (mut line, count) = if rng.bool() {
-        (rng.choice(shapes).unwrap().to_owned(), 1..4)
-    } else {
-        (String::new(), 1..12)
-    };
-    for _ in 0..rng.usize(count) {
-        line.insert_str(
-            line.floor_char_boundary(rng.usize(..=line.len())),
-            rng.choice(PIECES).unwrap(),
-        );
-    }
-    line
 }
 
 #[test]
 fn no_line_makes_the_check_panic() {
-    let policy = policy(&tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let policy = policy(&folder);
     let programs = [
         "sed", "awk", "git", "find", "env", "xargs", "npm", "rm", "cd", "sh -c", "sort", "read",
         "export", "npx", "python",
@@ -356,68 +391,7 @@ fn no_line_makes_the_check_panic() {
                 ),
             );
         }
-        allowed += usize::from(policy.check(&line).is_ok());
+        allowed += usize::from(check(&policy, &line).is_ok());
     }
     assert!(allowed > 100);
-}
-
-#[test]
-fn the_shell_starts_no_program_that_the_lexer_did_not_see() {
-    let folder = tempfile::tempdir().unwrap();
-    let bin = folder.path().join("bin");
-    std::fs::create_dir(&bin).unwrap();
-    for name in ["p1", "p2", "p3", "p4"] {
-        std::fs::write(
-            bin.join(name),
-            format!("#!/bin/sh\necho {name} >> \"$LOG\"\n"),
-        )
-        .unwrap();
-        std::fs::set_permissions(bin.join(name), PermissionsExt::from_mode(0o755)).unwrap();
-    }
-    let mut started_any = 0;
-    for (seed, mut rng) in crate::seeds(1500) {
-        let line = random_line(&mut rng);
-        let Ok(items) = lexer::lex(&line) else {
-            continue;
-        };
-        let programs = items.iter().filter_map(|item| {
-            if let Item::Command(command) = item {
-                command.words.first()
-            } else {
-                None
-            }
-        });
-        let programs: Vec<_> = programs.collect();
-        // The policy refuses a program that is not known beforehand.
-        if programs
-            .iter()
-            .any(|program| program.shape != Shape::Literal)
-        {
-            continue;
-        }
-        for shell in ["/bin/bash", "/bin/sh"]
-            .into_iter()
-            .filter(|shell| Path::new(shell).exists())
-        {
-            let scratch = tempfile::tempdir_in(folder.path()).unwrap();
-            let log = scratch.path().join("started.log");
-            let mut command = std::process::Command::new(shell);
-            command
-                .args(["-c", "--", &line])
-                .env_clear()
-                .env("PATH", &bin)
-                .env("LOG", &log)
-                .current_dir(&scratch)
-                .output()
-                .unwrap();
-            for started in std::fs::read_to_string(&log).unwrap_or_default().lines() {
-                assert!(
-                    programs.iter().any(|program| program.text == started),
-                    "seed {seed}: {shell} started {started} in {line:?}"
-                );
-                started_any += 1;
-            }
-        }
-    }
-    assert!(started_any > 300);
 }
