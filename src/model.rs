@@ -65,7 +65,7 @@ pub struct Model {
 }
 
 /// What one request gave. A failed one may still have been billed.
-pub struct Attempt {
+pub struct Received {
     pub reply: Reply,
     pub usage: Option<Reported>,
     pub fault: Option<Fault>,
@@ -184,7 +184,7 @@ impl Model {
     }
 
     /// `show` gets the text as it arrives.
-    pub fn send(&mut self, body: &Value, purpose: Purpose, show: &mut dyn FnMut(&str)) -> Attempt {
+    pub fn send(&mut self, body: &Value, purpose: Purpose, show: &mut dyn FnMut(&str)) -> Received {
         let Endpoint {
             provider,
             url,
@@ -240,7 +240,7 @@ impl Model {
             .iter()
             .flat_map(|block| REASONING_TEXTS.map(|name| text(&block[name])))
             .collect();
-        Attempt {
+        Received {
             reply: self.endpoint.finish(partial),
             usage,
             fault,

@@ -93,3 +93,14 @@ pub fn save(path: &Path, bytes: &[u8], run: &str) -> io::Result<()> {
         _ => result,
     }
 }
+
+/// Adds to a file that only its owner can read. One write, so that two processes cannot interleave.
+pub fn append_private(path: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let mut file = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?;
+    file.write_all(text.as_bytes())
+}

@@ -26,7 +26,11 @@ impl Halt {
             signal: Arc::default(),
             deadline: limit.map(|limit| Instant::now() + limit),
         };
-        for signal in [libc::SIGINT, libc::SIGTERM] {
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            // Under nohup, a hang-up is meant to pass unnoticed.
+            if signal == libc::SIGHUP && is_ignored(signal) {
+                continue;
+            }
             signal_hook::flag::register_usize(signal, halt.signal.clone(), signal as usize)?;
         }
         Ok(halt)
@@ -52,5 +56,14 @@ impl Halt {
             std::thread::sleep(left.min(POLL));
         }
         self.check()
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: with no new action the call only reports the present one, into a struct for which zeroes are valid.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut present) == 0
+            && present.sa_sigaction == libc::SIG_IGN
     }
 }

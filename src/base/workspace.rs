@@ -3,6 +3,26 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// Folders of other people's code and of build output, which many projects' ignore rules forget.
+pub const GENERATED_FOLDERS: [&str; 16] = [
+    "node_modules",
+    "vendor",
+    "venv",
+    ".venv",
+    "target",
+    "build",
+    "dist",
+    "coverage",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".tox",
+    ".gradle",
+    ".next",
+];
+
 #[derive(Clone)]
 pub struct Workspace {
     /// Free of links.
@@ -34,6 +54,32 @@ impl Inside {
 }
 
 impl Workspace {
+    /// A walk from `start` that passes over hidden, ignored and generated files, with or without git.
+    pub fn walk(&self, start: &Path) -> ignore::WalkBuilder {
+        let mut walk = ignore::WalkBuilder::new(start);
+        // Inside a repository, git's own bounds on which ignore files count are the right ones.
+        let is_in_repository = self
+            .root
+            .ancestors()
+            .any(|folder| folder.join(".git").exists());
+        walk.require_git(is_in_repository)
+            .parents(is_in_repository || start != self.root);
+        walk.filter_entry(|entry| {
+            !GENERATED_FOLDERS
+                .iter()
+                .any(|name| entry.file_name() == *name)
+        });
+        walk
+    }
+
+    /// A path in the project as it is shown, from the root.
+    pub fn name_of(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
+    }
+
     pub fn locate(&self, path: impl AsRef<Path>) -> Result<Inside, String> {
         let shown = path.as_ref().display();
         let real = resolve(&self.root.join(&path))

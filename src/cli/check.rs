@@ -1,87 +1,84 @@
 //! `caveman check`: the whitelist, the gate and the planner, each asked offline.
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
-use super::progress::{Progress, inert, print};
-use crate::agent::caller::Watcher;
+use super::console::{Console, print};
+use crate::base::text::plain;
 use crate::cache::economics::USUAL_CALLS;
 use crate::cache::{Outlook, Plan, Planner, strict};
 use crate::config::sources::Sources;
-use crate::config::{endpoints, settings};
+use crate::config::{self, endpoints};
 use crate::rewriter::gate;
 use crate::shell::capture::without_escapes;
 
-pub fn command(sources: &Sources, line: &str) -> Result<u8> {
-    let Err(refusal) = crate::shell::check(&settings::shell(sources)?, line) else {
-        return print("allowed\n").map(|()| 0);
+pub fn command(sources: &Sources, console: &Console, line: &str) -> Result<u8> {
+    let Err(refusal) = crate::shell::check(&config::shell(sources)?, line) else {
+        print("allowed\n")?;
+        return Ok(0);
     };
-    let cure = refusal
-        .flag
-        .map(|flag| format!("To let it run: {flag}\n"))
-        .unwrap_or_default();
-    print(inert(&format!("refused: {}\n{cure}", refusal.reason)))?;
+    console.say(&format!("refused: {}\n", refusal.reason))?;
+    if let Some(flag) = refusal.flag {
+        console.say(&format!("To let it run: {flag}\n"))?;
+    }
     Ok(1)
 }
 
 pub fn rewrite(sources: &Sources, original: &str, candidate: &str) -> Result<u8> {
-    let text = |path| {
-        read(path).map(|bytes| {
-            without_escapes(bytes)
-                .trim_start_matches('\u{feff}')
-                .replace("\r\n", "\n")
-        })
-    };
-    let (theta, original, candidate) =
-        (settings::theta(sources)?, text(original)?, text(candidate)?);
-    let verdict = gate::judge(&original, &candidate, theta);
-    print(format!(
-        "{}\n",
-        verdict.map_or_else(gate::Reason::name, |_| "accepted")
-    ))?;
-    Ok(u8::from(verdict.is_err()))
+    let theta = config::theta(sources)?;
+    let original = plain(without_escapes(read(original)?).as_bytes());
+    let candidate = plain(without_escapes(read(candidate)?).as_bytes());
+    match gate::judge(&original, &candidate, theta) {
+        Ok(_) => print("accepted\n").map(|()| 0),
+        Err(reason) => print(format!("{}\n", reason.name())).map(|()| 1),
+    }
 }
 
-pub fn cache(sources: &Sources, progress: &Progress, path: &str) -> Result<u8> {
+pub fn cache(sources: &Sources, console: &Console, path: &str) -> Result<u8> {
     let provider = endpoints::provider(sources)?
-        .context("check cache needs --provider, such as --provider anthropic")?
-        .name;
-    let record_only = !sources
-        .parsed("cache", "auto or off", settings::marks)?
-        .unwrap_or(true);
-    let bytes = read(path)?;
-    let (plan, planned) = match strict::parse(&bytes) {
-        Err(reason) => (Plan::unchanged(reason), None),
+        .context("check cache needs --provider, such as --provider anthropic")?;
+    let record_only = !config::marks(sources)?;
+    let mut bytes = read(path)?;
+    let plan = match strict::parse(&bytes) {
+        Err(reason) => Plan::unchanged(reason),
         Ok(mut body) => {
-            // These two name the model in the URL, so without --model the vendor's usual family is assumed.
-            let assumed = [("bedrock", "anthropic.claude"), ("gemini", "gemini-")]
-                .into_iter()
-                .find(|(name, _)| *name == provider);
-            let in_body = body["model"]
-                .as_str()
-                .or(body["modelId"].as_str())
-                .or(assumed.map(|(_, family)| family));
             let model = sources
                 .text("model")
-                .or(in_body.map(String::from))
-                .unwrap_or_default();
+                .unwrap_or_else(|| model_of(&body, provider.name).into());
+            let project = config::workspace()?.root;
             let mut planner = Planner::new(
-                provider,
+                provider.name,
                 &model,
-                &settings::workspace()?.root.to_string_lossy(),
+                &project.to_string_lossy(),
                 record_only,
             );
             let outlook = Outlook {
                 calls: USUAL_CALLS,
                 changed_turns: Some(1),
             };
-            let plan = planner.plan(&mut body, &settings::card(sources, &model)?.cache, outlook);
-            let planned = plan.hinted().then(|| format!("{body}\n"));
-            (plan, planned)
+            let plan = planner.plan(&mut body, &config::facts(sources, &model)?.cache, outlook);
+            if plan.hinted() {
+                bytes = format!("{body}\n").into_bytes();
+            }
+            plan
         }
     };
-    progress.note(&plan.to_string());
-    print(planned.map_or(bytes, String::into_bytes))?;
+    console.note(&plan.to_string());
+    print(bytes)?;
     Ok(0)
+}
+
+fn model_of<'a>(body: &'a Value, provider: &str) -> &'a str {
+    // These two name the model in the URL, so the vendor's usual family is assumed.
+    let assumed = match provider {
+        "bedrock" => "anthropic.claude",
+        "gemini" => "gemini-",
+        _ => "",
+    };
+    body["model"]
+        .as_str()
+        .or(body["modelId"].as_str())
+        .unwrap_or(assumed)
 }
 
 fn read(path: &str) -> Result<Vec<u8>> {

@@ -3,177 +3,197 @@
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
+use serde_json::json;
 
-use super::progress::{Progress, inert, print};
-use super::setup;
-use crate::agent::breaker::replayable;
-use crate::agent::caller::{Caller, Live, Order};
-use crate::base::halt::Halt;
-use crate::config::settings;
+use super::console::{Console, print_json};
+use super::run::surroundings;
+use crate::agent::caller::Caller;
+use crate::agent::models::LiveModels;
+use crate::agent::progress::Unwatched;
+use crate::agent::recorder::Recorder;
+use crate::agent::replies::replayable;
 use crate::config::sources::Sources;
+use crate::config::{self, Places, Settings};
 use crate::model::message::{Message, Outcome, Purpose, Reply, Request, Step};
 use crate::model::provider::origin;
-use crate::tools::action;
+use crate::tools::definitions;
 
-type Findings = Vec<(&'static str, Result<String>)>;
+const NO_CALL: &str = "the model called no tool; use a model with tool calling, and check the server's tool parser \
+    (vLLM: --enable-auto-tool-choice --tool-call-parser; llama.cpp: --jinja)";
 
-pub fn doctor(sources: &Sources, progress: &Rc<Progress>) -> Result<u8> {
-    let halt = Halt::arm(settings::seconds(sources, "deadline")?)?;
-    let mut findings = Findings::new();
-    let code = match setup::connect(sources, progress, &halt) {
-        Ok((mut live, options)) => {
-            check_model(
-                &mut live,
-                options
-                    .max_output
-                    .min(options.window.map_or(u64::MAX, |window| window / 2)),
-                &mut findings,
-            );
-            1
-        }
-        Err(error) => {
-            findings.push(("settings", Err(error)));
-            2
-        }
-    };
-    findings.push(("sandbox", check_sandbox(sources, halt)));
+struct Finding {
+    link: &'static str,
+    is_ok: bool,
+    detail: String,
+}
 
-    let secrets = settings::secrets(sources);
-    let rows = findings.iter().map(|(link, finding)| {
-        (
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn pass(&mut self, link: &'static str, detail: impl Into<String>) {
+        self.0.push(Finding {
             link,
-            finding.is_ok(),
-            secrets.mask(
-                finding
-                    .as_ref()
-                    .map_or_else(|error| format!("{error:#}"), String::clone),
-            ),
-        )
-    });
-    let healthy = findings.iter().all(|(_, finding)| finding.is_ok());
-    if sources.has_flag("json") {
-        let checks: Vec<_> = rows
-            .map(
-                |(link, ok, detail)| serde_json::json!({"check": link, "ok": ok, "detail": detail}),
-            )
-            .collect();
-        print(format!(
-            "{}\n",
-            serde_json::json!({"ok": healthy, "checks": checks})
-        ))?;
-    } else {
-        print(inert(
-            &rows
-                .map(|(link, ok, detail)| {
-                    format!("{:5}{link}: {detail}\n", if ok { "ok" } else { "FAIL" })
-                })
-                .collect::<String>(),
-        ))?;
+            is_ok: true,
+            detail: detail.into(),
+        });
     }
-    Ok(if healthy { 0 } else { code })
+
+    /// Notes a failure, and gives what a success found.
+    fn unless_failed<T>(&mut self, link: &'static str, result: Result<T>) -> Option<T> {
+        result
+            .map_err(|error| {
+                self.0.push(Finding {
+                    link,
+                    is_ok: false,
+                    detail: format!("{error:#}"),
+                })
+            })
+            .ok()
+    }
+
+    fn note(&mut self, link: &'static str, result: Result<String>) -> Option<()> {
+        let detail = self.unless_failed(link, result)?;
+        self.pass(link, detail);
+        Some(())
+    }
+}
+
+pub fn doctor(sources: &Sources, console: &Console) -> Result<u8> {
+    let mut findings = Findings::default();
+    check_model(sources, console, &mut findings);
+    findings.note("sandbox", check_sandbox(sources));
+    let first_fault = findings.0.iter().find(|finding| !finding.is_ok);
+    if sources.has_flag("json") {
+        let mut checks = Vec::new();
+        for Finding {
+            link,
+            is_ok,
+            detail,
+        } in &findings.0
+        {
+            checks.push(
+                json!({"check": link, "ok": is_ok, "detail": console.secrets.mask(detail.clone())}),
+            );
+        }
+        print_json(&json!({"ok": first_fault.is_none(), "checks": checks}))?;
+    } else {
+        for Finding {
+            link,
+            is_ok,
+            detail,
+        } in &findings.0
+        {
+            console.say(&format!(
+                "{:5}{link}: {detail}\n",
+                if *is_ok { "ok" } else { "FAIL" }
+            ))?;
+        }
+    }
+    Ok(match first_fault {
+        None => 0,
+        Some(Finding {
+            link: "settings", ..
+        }) => 2,
+        Some(_) => 1,
+    })
 }
 
 /// Stops at the first fault, since each link needs those before it.
-fn check_model(live: &mut Live, max_output: u64, findings: &mut Findings) -> Option<()> {
-    let mut note = |link, finding: Result<String>| {
-        let passed = finding.is_ok();
-        findings.push((link, finding));
-        passed.then_some(())
-    };
-    let (endpoint, route) = (
-        live.main.model.endpoint.clone(),
-        live.main.model.route().clone(),
-    );
-    note(
+fn check_model(sources: &Sources, console: &Console, findings: &mut Findings) -> Option<()> {
+    let settings = findings.unless_failed("settings", Settings::resolve(sources))?;
+    let attempt = &settings.run.attempt;
+    let mut models =
+        findings.unless_failed("settings", LiveModels::new(attempt, "", &settings.halt))?;
+    let endpoint = &attempt.main.endpoint;
+    findings.pass(
         "settings",
-        Ok(format!(
+        format!(
             "{} at {} ({})",
             endpoint.model,
             origin(&endpoint.url),
             endpoint.provider.name
-        )),
-    )?;
-    note("proxy", route.reach_proxy())?;
+        ),
+    );
+
+    let route = models.main.model.route();
+    findings.note("proxy", route.reach_proxy())?;
     let link = if endpoint.url.scheme_str() == Some("https") {
         "connection and TLS"
     } else {
         "connection"
     };
-    note(
-        link,
-        route
-            .reach()
-            .map(|()| "the server answers".into())
-            .map_err(|fault| anyhow!("{fault}")),
-    )?;
+    findings.unless_failed(link, route.reach().map_err(|fault| anyhow!("{fault}")))?;
+    findings.pass(link, "the server answers");
 
-    let mut messages = vec![Message::User(
-        "Call read_file with the path probe.txt, then say what it holds.".into(),
-    )];
-    let first = ask(live, &messages, max_output);
-    let key = if endpoint.key.is_some() {
-        "accepted"
-    } else {
-        "no key is set, and none is needed"
+    let mut recorder = Recorder::new(
+        Vec::new(),
+        None,
+        surroundings(&settings, console, Rc::new(Unwatched)),
+    );
+    let mut caller = Caller {
+        models: &mut models,
+        budget: settings.run.budget,
     };
-    note(
+    let max_output = attempt
+        .context
+        .max_output
+        .min(attempt.context.window.map_or(u64::MAX, |window| window / 2));
+    let mut ask = |messages: &[Message]| {
+        let tools = definitions::specs();
+        let messages = messages.iter().collect();
+        let request = Request {
+            system: "Use the tools.",
+            tools: &tools,
+            messages,
+            max_output,
+            deterministic: false,
+        };
+        caller
+            .call_apart(&mut recorder, Purpose::Turn, &request)
+            .map_err(|failure| anyhow!(failure.into_ending().reason))
+    };
+    let question =
+        Message::User("Call read_file with the path probe.txt, then say what it holds.".into());
+    let reply = findings.unless_failed("key and model", ask(std::slice::from_ref(&question)))?;
+    findings.pass(
         "key and model",
-        first
-            .as_ref()
-            .map(|_| key.into())
-            .map_err(|error| anyhow!("{error}")),
-    )?;
-    let Reply {
-        text,
-        calls,
-        opaque,
-        ..
-    } = first.ok()?;
-    let round_trip = if calls.is_empty() {
-        Err(anyhow!(
-            "the model called no tool; use a model with tool calling, and check the server's tool parser \
-            (vLLM: --enable-auto-tool-choice --tool-call-parser; llama.cpp: --jinja)"
-        ))
-    } else {
-        // Nothing is run: every call gets the same made-up result.
-        let calls = replayable(&calls, 1).into_iter().map(|call| {
-            (
-                call,
-                Outcome {
-                    text: "fire".into(),
-                    failed: false,
-                },
-            )
-        });
-        messages.push(Message::Step(Step {
-            text,
-            opaque,
-            calls: calls.collect(),
-        }));
-        ask(live, &messages, max_output)
-            .map(|_| "the model called a tool and took its result".into())
-    };
-    note("tool call", round_trip)
+        if endpoint.key.is_some() {
+            "accepted"
+        } else {
+            "no key is set, and none is needed"
+        },
+    );
+    let round_trip = answered(reply).and_then(|step| ask(&[question, step]));
+    findings.note(
+        "tool call",
+        round_trip.map(|_| "the model called a tool and took its result".into()),
+    )
 }
 
-fn ask(live: &mut Live, messages: &[Message], max_output: u64) -> Result<Reply> {
-    let tools = action::specs();
-    let request = Request {
-        system: "Use the tools.",
-        tools: &tools,
-        messages: messages.iter().collect(),
-        max_output,
-        deterministic: false,
+/// Nothing is run: every call gets the same made-up result.
+fn answered(reply: Reply) -> Result<Message> {
+    if reply.calls.is_empty() {
+        return Err(anyhow!(NO_CALL));
+    }
+    let outcome = Outcome {
+        text: "fire".into(),
+        failed: false,
     };
-    let order = Order::alone(Purpose::Turn, 1, &request);
-    live.call(&request, order, &mut Vec::new())
-        .map_err(|failure| anyhow!(failure.into_ending().reason))
+    let calls = replayable(&reply.calls, 1)
+        .into_iter()
+        .map(|call| (call, outcome.clone()));
+    Ok(Message::Step(Step {
+        text: reply.text,
+        opaque: reply.opaque,
+        calls: calls.collect(),
+    }))
 }
 
-fn check_sandbox(sources: &Sources, halt: Halt) -> Result<String> {
+fn check_sandbox(sources: &Sources) -> Result<String> {
     crate::shell::probe(
-        &settings::shell(sources)?,
-        &settings::state_dir(sources)?.0,
-        halt,
+        &config::shell(sources)?,
+        &Places::resolve(sources)?.state_dir,
+        Default::default(),
     )
 }

@@ -1,122 +1,76 @@
-//! Reads the command line, and either does what it says or hands back a run for the loop.
+//! One file for each command, and what a person or a script sees. It decides nothing about a run.
 
 mod check;
+mod command;
+mod console;
+mod display;
 mod doctor;
-mod progress;
 mod replay;
 mod report;
-pub mod run;
-mod setup;
+mod retrieve;
+mod run;
 mod show;
-mod stored;
+mod undo;
 
-use std::rc::Rc;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-
-use crate::agent::caller::Watcher;
 use crate::config::sources::Sources;
-use crate::config::{flags, settings};
-use progress::{Progress, print};
-use run::Run;
-use setup::Job;
+use crate::config::{self, flags};
+use command::Command;
+use console::{Console, print, print_json};
 
 const USAGE: u8 = 2;
 
-/// Flags that only one command takes, with that command.
-const OWN_FLAGS: [(&str, &str); 3] = [
-    ("message", "resume"),
-    ("diff", "show"),
-    ("tariff", "replay"),
-];
-
-pub enum Started {
-    Run(Box<Run>),
-    Exit(u8),
-}
-
-pub fn start() -> Started {
-    let wants_json = std::env::args_os()
-        .take_while(|word| word != "--")
-        .any(|word| word == "--json");
-    let usage_error = |progress: &Progress, reason: String| {
-        progress.note(&reason);
-        if wants_json {
-            let _ = print(format!("{}\n", report::usage_error(&progress.mask(reason))));
-        }
-        Started::Exit(USAGE)
-    };
+/// Gives the exit code.
+pub fn main() -> u8 {
     let mut sources = match flags::command().try_get_matches() {
         Ok(matches) => Sources::new(matches),
-        Err(help) if !help.use_stderr() => {
-            return Started::Exit(print(help.to_string()).map_or(USAGE, |()| 0));
-        }
+        Err(help) if !help.use_stderr() => return print(help.to_string()).map_or(USAGE, |()| 0),
         Err(error) => {
-            let cause = error
-                .to_string()
-                .split("\nUsage:")
-                .next()
-                .unwrap_or_default()
-                .trim()
-                .to_owned();
+            let error = error.to_string();
+            let cause = error.split("\nUsage:").next().unwrap_or_default().trim();
             return usage_error(
-                &Progress::new(Default::default()),
-                format!("{cause}\nSee caveman --help."),
+                &Console::default(),
+                &format!("{cause}\nSee caveman --help."),
             );
         }
     };
-    let loaded = sources.load_dotenv();
-    let progress = Rc::new(Progress::new(settings::secrets(&sources)));
-    sources
-        .warnings
-        .iter()
-        .for_each(|warning| progress.note(&format!("warning: {warning}")));
-    loaded
-        .and_then(|()| dispatch(&sources, &progress))
-        .unwrap_or_else(|error| usage_error(&progress, format!("error: {error:#}")))
+    let loaded = sources.load_files();
+    let console = Console {
+        secrets: config::secrets(&sources),
+    };
+    for warning in sources.warnings() {
+        console.warn(warning);
+    }
+    match loaded.and_then(|()| dispatch(&sources, &console)) {
+        Ok(code) => code,
+        Err(error) => usage_error(&console, &format!("error: {error:#}")),
+    }
 }
 
-fn dispatch(sources: &Sources, progress: &Rc<Progress>) -> Result<Started> {
-    let (plain, literal) = sources.words();
-    // After `--`, no word is a command's name.
-    let command = plain.first().map_or("", String::as_str);
-    let words = [&plain[..], &literal[..]].concat();
-    let rest: Vec<_> = words.iter().skip(1).map(String::as_str).collect();
-    if let Some((flag, owner)) = OWN_FLAGS
-        .iter()
-        .find(|(flag, owner)| sources.has_flag(flag) && command != *owner)
-    {
-        bail!("--{flag} goes with `caveman {owner}`");
+fn dispatch(sources: &Sources, console: &Console) -> Result<u8> {
+    match command::parse(sources)? {
+        Command::Run(job) => run::run(sources, console, job),
+        Command::Undo { run } => undo::undo(sources, console, run.as_deref()),
+        Command::Show { run } => show::show(sources, console, run.as_deref()),
+        Command::Retrieve { handle } => retrieve::retrieve(sources, &handle),
+        Command::Replay { sources: names } => replay::replay(sources, &names),
+        Command::Doctor => doctor::doctor(sources, console),
+        Command::CheckCommand { line } => check::command(sources, console, &line),
+        Command::CheckRewrite {
+            original,
+            candidate,
+        } => check::rewrite(sources, &original, &candidate),
+        Command::CheckCache { file } => check::cache(sources, console, &file),
     }
-    let start = |job| Ok(Started::Run(Box::new(setup::run(sources, progress, job)?)));
-    let code = match (command, &rest[..]) {
-        ("resume", [] | [_]) => {
-            let message = sources
-                .has_flag("message")
-                .then(|| setup::text_of(&sources.flags("message")))
-                .transpose()?;
-            return start(Job::Resume {
-                run: words.get(1).cloned(),
-                message,
-            });
-        }
-        ("undo", [] | [_]) => stored::undo(sources, progress, rest.first().copied()),
-        ("show", [] | [_]) => show::show(sources, progress, rest.first().copied()),
-        ("retrieve", [handle]) => stored::retrieve(sources, handle),
-        ("replay", _) => replay::replay(sources, &words[1..]),
-        ("doctor", []) => doctor::doctor(sources, progress),
-        ("check", ["command", line @ ..]) if !line.is_empty() => {
-            check::command(sources, &line.join(" "))
-        }
-        ("check", ["rewrite", original, candidate]) => check::rewrite(sources, original, candidate),
-        ("check", ["cache", file]) => check::cache(sources, progress, file),
-        ("resume" | "undo" | "show" | "retrieve" | "doctor" | "check", _) => {
-            bail!(
-                "`{command}` is a command, and takes other arguments (see --help). For a task, write: caveman -- {}",
-                words.join(" ")
-            )
-        }
-        _ => return start(Job::Task(setup::text_of(&words)?)),
-    };
-    code.map(Started::Exit)
+}
+
+fn usage_error(console: &Console, reason: &str) -> u8 {
+    console.note(reason);
+    // The command line may not have parsed, so it is searched by hand.
+    let mut words = std::env::args_os().take_while(|word| word != "--");
+    if words.any(|word| word == "--json") {
+        let _ = print_json(&report::usage_error(&console.secrets.mask(reason.into())));
+    }
+    USAGE
 }

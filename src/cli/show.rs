@@ -3,12 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::progress::{Progress, inert, print};
+use super::console::{Console, print, print_data};
 use super::report::{counts, dollars, name};
-use crate::agent::caller::Watcher;
 use crate::cache::ledger;
 use crate::cache::ledger::{CacheResult, LedgerEntry};
-use crate::config::settings;
+use crate::config::Places;
 use crate::config::sources::Sources;
 use crate::context::history::History;
 use crate::model::message::{Purpose, Usage};
@@ -32,17 +31,17 @@ const EVIDENCE: [(&str, Includes); 3] = [
     ("side", |entry| entry.purpose != Purpose::Turn),
 ];
 
-pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result<u8> {
-    let state_dir = settings::state_dir(sources)?.0;
+pub fn show(sources: &Sources, progress: &Console, run: Option<&str>) -> Result<u8> {
+    let state_dir = Places::resolve(sources)?.state_dir;
     let events = journal::read(&journal::find(
         &state_dir,
-        &settings::workspace()?.root,
+        &crate::config::workspace()?.root,
         run,
     )?)?;
     let mut history = History::of(events.clone());
-    changes::settle(&history)
+    changes::settle(&history, std::path::Path::new(&history.start.project))
         .into_iter()
-        .for_each(|result| history.apply(result));
+        .for_each(|result| history.apply(&result));
     let status = events.iter().rev().find_map(|event| match event {
         Event::End(ending) => Some(name(ending.status)),
         Event::Resume | Event::Start(_) => Some("unfinished".into()),
@@ -53,7 +52,7 @@ pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result
         let mut patch = changes::patch(&history, &Store::new(&state_dir))?;
         // Patches end up in CI artifacts.
         let text = String::from_utf8_lossy(&patch).into_owned();
-        let masked = settings::secrets(sources).mask(text.clone());
+        let masked = progress.secrets.mask(text.clone());
         if masked != text {
             progress.note("warning: the patch touches a secret, which is masked, so those hunks will not apply");
             patch = masked.into();
@@ -62,7 +61,7 @@ pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result
             json!({"run": history.start.run, "diff": String::from_utf8_lossy(&patch)}).to_string()
                 + "\n"
         };
-        print(if sources.has_flag("json") {
+        print_data(&if sources.has_flag("json") {
             as_json().into()
         } else {
             patch.clone()
@@ -70,7 +69,7 @@ pub fn show(sources: &Sources, progress: &Progress, run: Option<&str>) -> Result
     } else if sources.has_flag("json") {
         print(format!("{}\n", as_json(&events, &history, &status)))?;
     } else {
-        print(inert(&as_text(&events, &history, &status, progress)))?;
+        progress.say(&as_text(&events, &history, &status, progress))?;
     }
     Ok(0)
 }
@@ -130,7 +129,7 @@ fn cost(history: &History) -> Option<f64> {
     ledger::cost(&history.ledger).filter(|_| !history.ledger.is_empty())
 }
 
-fn as_text(events: &[Event], history: &History, status: &str, progress: &Progress) -> String {
+fn as_text(events: &[Event], history: &History, status: &str, progress: &Console) -> String {
     let widest = history
         .ledger
         .iter()

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Map;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 
-use super::settings::seconds;
+use super::seconds;
 use super::sources::{Given, Sources};
 use crate::base::halt::Halt;
 use crate::model::net::route::Trust;

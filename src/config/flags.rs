@@ -1,28 +1,40 @@
-//! Every flag, as one table that drives the parser, the help, the environment and `.env`.
+//! Every flag, as one table that drives the parser, the help, the environment and the settings files.
 
 use clap::{Arg, ArgAction, Command};
 
-/// Where a flag's value may come from, besides the command line.
+/// Where a flag's value may come from.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
-    /// Nowhere: it belongs to one invocation.
-    Flag,
+    /// It belongs to one invocation.
+    CommandLine,
+    /// Also the environment and the user's own file.
     Environment,
     /// Also the project's `.env`, which a stranger may have written.
     Project,
 }
-use Reach::{Environment, Flag, Project};
+use Reach::{CommandLine, Environment, Project};
 
-pub struct Setting {
+pub struct Flag {
     pub name: &'static str,
-    /// Empty for a switch.
+    /// What the help calls its value. Empty for a switch.
     value: &'static str,
     pub reach: Reach,
     help: &'static str,
 }
 
-const fn row(name: &'static str, value: &'static str, reach: Reach, help: &'static str) -> Setting {
-    Setting {
+impl Flag {
+    pub fn is_switch(&self) -> bool {
+        self.value.is_empty()
+    }
+}
+
+struct Section {
+    title: &'static str,
+    flags: &'static [Flag],
+}
+
+const fn flag(name: &'static str, value: &'static str, reach: Reach, help: &'static str) -> Flag {
+    Flag {
         name,
         value,
         reach,
@@ -30,56 +42,57 @@ const fn row(name: &'static str, value: &'static str, reach: Reach, help: &'stat
     }
 }
 
+// A table, which reads best with one row to a line.
 #[rustfmt::skip]
-const SECTIONS: &[(&str, &[Setting])] = &[
-    ("Task and output", &[
-        row("file", "FILE", Flag, "Put a file into the task, which saves a turn. Repeatable"),
-        row("message", "TEXT", Flag, "For resume: what to tell the model"),
-        row("json", "", Flag, "Print one JSON object on standard output"),
-        row("diff", "", Flag, "For show: the file changes as a patch"),
-        row("tariff", "NAME", Flag, "For replay: anthropic, responses, uncached or a known model"),
-        row("verify", "COMMAND", Environment, "The run is done only if this passes; a failure goes back to the model"),
-        row("memory", "", Environment, "Load this project's earlier task summaries, and save this one's"),
-        row("state-dir", "DIR", Environment, "Journals, originals and the denial log [default: $XDG_STATE_HOME/caveman]"),
-    ]),
-    ("Model", &[
-        row("model", "NAME", Project, "Also MODEL. The key has no flag: set API_KEY or the vendor's own variable"),
-        row("api-url", "URL", Project, "Also API_URL. A full endpoint, or a base such as http://host/v1"),
-        row("provider", "NAME", Project, "chat, functions, responses, anthropic, gemini or bedrock"),
-        row("model-like", "NAME", Project, "The known model behind an alias, for its cache rules, window and price"),
-        row("price", "IN,OUT,READ,WRITE", Environment, "Dollars per million tokens"),
-        row("header", "N: V", Environment, "Add a header to each request. Repeatable"),
-        row("extra-body", "JSON", Environment, "Merge this object into each request; null removes a field"),
-        row("ca-file", "FILE", Environment, "Trust these PEM certificates too"),
-        row("client-cert", "FILE", Environment, "PEM client certificate"),
-        row("client-key", "FILE", Environment, "Its PEM private key"),
-    ]),
-    ("Limits", &[
-        row("max-turns", "N", Project, "Model calls of the loop [default: 20]"),
-        row("max-output-tokens", "N", Project, "For one reply [default: 4096; 16384 where reasoning counts toward it]"),
-        row("budget-tokens", "N", Project, "Send no request whose input would pass this, side requests included"),
-        row("budget-usd", "DOLLARS", Project, "The same in dollars; needs a known price"),
-        row("deadline", "SECONDS", Project, "For the whole run"),
-        row("timeout", "SECONDS", Project, "For one command [default: 30; 120 for builds, tests and installs]"),
-        row("idle-timeout", "SECONDS", Project, "For a stream that sends no event; twice this for its first [default: 300]"),
-    ]),
-    ("Commands that the model runs", &[
-        row("allow", "PROGRAM", Environment, "Add a name or a path to the whitelist, with any arguments. Repeatable"),
-        row("sandbox", "MODE", Project, "auto, require or off [default: auto]"),
-        row("allow-write", "DIR", Environment, "Let commands write here too. Repeatable"),
-        row("no-network", "", Project, "Give commands no network, loopback included"),
-        row("read-only", "", Project, "Change no file, by tools or commands"),
-    ]),
-    ("The bill", &[
-        row("cache", "MODE", Project, "auto, or off to observe usage and send no mark [default: auto]"),
-        row("rewrite", "MODE", Project, "auto when it pays, always on a fixed schedule, or off [default: auto]"),
-        row("rewrite-model", "NAME", Project, "A cheap model for rewrites and summaries"),
-        row("rewrite-url", "URL", Project, "Its endpoint, with the key in CAVEMAN_REWRITE_KEY [default: the main URL]"),
-        row("theta", "TOKENS", Project, "The least that a rewrite must save [default: 500]"),
-        row("compact", "MODE", Project, "auto when the window is nearly full, always past the limit, or off [default: auto]"),
-        row("history-limit", "TOKENS", Project, "For --compact always [default: 8000]"),
-        row("context-window", "TOKENS", Project, "[default: the model's, else learnt from an overflow error]"),
-    ]),
+const SECTIONS: &[Section] = &[
+    Section { title: "Task and output", flags: &[
+        flag("file", "FILE", CommandLine, "Put a file into the task, which saves a turn. Repeatable"),
+        flag("message", "TEXT", CommandLine, "For resume: what to tell the model"),
+        flag("json", "", CommandLine, "Print one JSON object on standard output"),
+        flag("diff", "", CommandLine, "For show: the file changes as a patch"),
+        flag("tariff", "NAME", CommandLine, "For replay: anthropic, responses, uncached or a known model"),
+        flag("verify", "COMMAND", Environment, "The run is done only if this passes; a failure goes back to the model"),
+        flag("memory", "", Environment, "Load this project's earlier task summaries, and save this one's"),
+        flag("state-dir", "DIR", Environment, "Journals, originals and the denial log [default: $XDG_STATE_HOME/caveman]"),
+    ] },
+    Section { title: "Model", flags: &[
+        flag("model", "NAME", Project, "Also MODEL. The key has no flag: set API_KEY or the vendor's own variable"),
+        flag("api-url", "URL", Project, "Also API_URL. A full endpoint, or a base such as http://host/v1"),
+        flag("provider", "NAME", Project, "chat, functions, responses, anthropic, gemini or bedrock"),
+        flag("model-like", "NAME", Project, "The known model behind an alias, for its cache rules, window and price"),
+        flag("price", "IN,OUT,READ,WRITE", Environment, "Dollars per million tokens"),
+        flag("header", "N: V", Environment, "Add a header to each request. Repeatable"),
+        flag("extra-body", "JSON", Environment, "Merge this object into each request; null removes a field"),
+        flag("ca-file", "FILE", Environment, "Trust these PEM certificates too"),
+        flag("client-cert", "FILE", Environment, "PEM client certificate"),
+        flag("client-key", "FILE", Environment, "Its PEM private key"),
+    ] },
+    Section { title: "Limits", flags: &[
+        flag("max-turns", "N", Project, "Model calls of the loop [default: 20]"),
+        flag("max-output-tokens", "N", Project, "For one reply [default: 4096; 16384 where reasoning counts toward it]"),
+        flag("budget-tokens", "N", Project, "Send no request whose input would pass this, side requests included"),
+        flag("budget-usd", "DOLLARS", Project, "The same in dollars; needs a known price"),
+        flag("deadline", "SECONDS", Project, "For the whole run"),
+        flag("timeout", "SECONDS", Project, "For one command [default: 30; 120 for builds, tests and installs]"),
+        flag("idle-timeout", "SECONDS", Project, "For a stream that sends no event; twice this for its first [default: 300]"),
+    ] },
+    Section { title: "Commands that the model runs", flags: &[
+        flag("allow", "PROGRAM", Environment, "Add a name or a path to the whitelist, with any arguments. Repeatable"),
+        flag("sandbox", "MODE", Project, "auto, require or off [default: auto]"),
+        flag("allow-write", "DIR", Environment, "Let commands write here too. Repeatable"),
+        flag("no-network", "", Project, "Give commands no network, loopback included"),
+        flag("read-only", "", Project, "Change no file, by tools or commands"),
+    ] },
+    Section { title: "The bill", flags: &[
+        flag("cache", "MODE", Project, "auto, or off to observe usage and send no mark [default: auto]"),
+        flag("rewrite", "MODE", Project, "auto when it pays, always on a fixed schedule, or off [default: auto]"),
+        flag("rewrite-model", "NAME", Project, "A cheap model for rewrites and summaries"),
+        flag("rewrite-url", "URL", Project, "Its endpoint, with the key in CAVEMAN_REWRITE_KEY [default: the main URL]"),
+        flag("theta", "TOKENS", Project, "The least that a rewrite must save [default: 500]"),
+        flag("compact", "MODE", Project, "auto when the window is nearly full, always past the limit, or off [default: auto]"),
+        flag("history-limit", "TOKENS", Project, "For --compact always [default: 8000]"),
+        flag("context-window", "TOKENS", Project, "[default: the model's, else learnt from an overflow error]"),
+    ] },
 ];
 
 const USAGE: &str = "\
@@ -104,33 +117,20 @@ Examples:
 A setting --some-name is also CAVEMAN_SOME_NAME. A flag beats the environment, which beats ./.env.
 Exit codes: 0 done; 1 blocked or check failed; 2 usage; 3 limit; 4 loop or bad reply; 5 provider; 130, 143 interrupted.";
 
-pub fn settings() -> impl Iterator<Item = &'static Setting> {
-    SECTIONS.iter().flat_map(|(_, settings)| *settings)
+pub fn all() -> impl Iterator<Item = &'static Flag> {
+    SECTIONS.iter().flat_map(|section| section.flags)
 }
 
 pub fn variable(name: &str) -> String {
     format!("CAVEMAN_{}", name.to_uppercase().replace('-', "_"))
 }
 
+pub fn with_variable(name: &str) -> Option<&'static Flag> {
+    all().find(|flag| variable(flag.name) == name)
+}
+
 pub fn command() -> Command {
-    let flag = |section: &'static str, setting: &Setting| {
-        let short = ["file", "message"]
-            .contains(&setting.name)
-            .then(|| setting.name.as_bytes()[0] as char);
-        let flag = Arg::new(setting.name)
-            .long(setting.name)
-            .short(short)
-            .help(setting.help)
-            .help_heading(section);
-        match setting.value {
-            "" => flag.action(ArgAction::SetTrue),
-            value => flag
-                .action(ArgAction::Append)
-                .value_name(value)
-                .allow_negative_numbers(true),
-        }
-    };
-    Command::new("caveman")
+    let mut command = Command::new("caveman")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .override_usage(USAGE)
@@ -142,10 +142,33 @@ pub fn command() -> Command {
                 .action(ArgAction::Append)
                 .last(true)
                 .hide(true),
-        )
-        .args(
-            SECTIONS.iter().flat_map(|(section, settings)| {
-                settings.iter().map(|setting| flag(section, setting))
-            }),
-        )
+        );
+    for section in SECTIONS {
+        command = command.args(
+            section
+                .flags
+                .iter()
+                .map(|flag| argument(flag).help_heading(section.title)),
+        );
+    }
+    command
+}
+
+fn argument(flag: &Flag) -> Arg {
+    let short = match flag.name {
+        "file" => Some('f'),
+        "message" => Some('m'),
+        _ => None,
+    };
+    let argument = Arg::new(flag.name)
+        .long(flag.name)
+        .short(short)
+        .help(flag.help);
+    if flag.is_switch() {
+        return argument.action(ArgAction::SetTrue);
+    }
+    argument
+        .action(ArgAction::Append)
+        .value_name(flag.value)
+        .allow_negative_numbers(true)
 }

@@ -1,6 +1,166 @@
-//! Settings.
+//! Flags, the environment and `.env`, resolved once into typed settings. Every fault names the setting and its cure.
 
+mod bill;
+mod dotenv;
 pub mod endpoints;
 pub mod flags;
-pub mod settings;
+pub mod grid;
+mod secrets;
 pub mod sources;
+mod state_dir;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use crate::agent::RunSettings;
+use crate::agent::budget::Budget;
+use crate::agent::models::{AttemptSettings, ModelChoice};
+use crate::base::halt::Halt;
+use crate::base::workspace::Workspace;
+use crate::model::Endpoint;
+use crate::model::catalogue::ModelFacts;
+use crate::shell::ShellSettings;
+pub use bill::{facts, marks, theta};
+pub use secrets::secrets;
+use sources::Sources;
+
+/// All that a run needs.
+pub struct Settings {
+    pub run: RunSettings,
+    /// Armed with `--deadline`, which covers asking the server for its model too.
+    pub halt: Halt,
+    pub warnings: Vec<String>,
+}
+
+/// Where the project and the stored runs are: all that the commands on earlier runs need.
+pub struct Places {
+    pub workspace: Workspace,
+    pub state_dir: PathBuf,
+    pub warning: Option<String>,
+}
+
+impl Settings {
+    pub fn resolve(sources: &Sources) -> Result<Settings> {
+        let halt = Halt::arm(seconds(sources, "deadline")?)?;
+        let places = Places::resolve(sources)?;
+        let usd = sources.number(
+            "budget-usd",
+            "a number of dollars above 0, such as 0.50",
+            1e-12..=1e9,
+        )?;
+        let budget = Budget {
+            tokens: count(sources, "budget-tokens")?,
+            usd,
+        };
+        let shell = shell(sources)?;
+        let remembers = sources.switch("memory")?;
+        // Once without the model, so that a bad flag is named before the server is asked for anything.
+        bill::context(sources, "", facts(sources, "")?, None)?;
+        let attempt = attempt(sources, endpoints::main(sources, &halt)?, budget)?;
+        let run = RunSettings {
+            state_dir: places.state_dir,
+            shell,
+            attempt,
+            budget,
+            verify: sources.text("verify"),
+            attached: sources.flags("file"),
+            remembers,
+        };
+        Ok(Settings {
+            run,
+            halt,
+            warnings: places.warning.into_iter().collect(),
+        })
+    }
+}
+
+impl Places {
+    pub fn resolve(sources: &Sources) -> Result<Places> {
+        let (state_dir, warning) = state_dir::choose(sources)?;
+        Ok(Places {
+            workspace: workspace()?,
+            state_dir,
+            warning,
+        })
+    }
+}
+
+fn attempt(sources: &Sources, endpoint: Endpoint, budget: Budget) -> Result<AttemptSettings> {
+    let main = ModelChoice {
+        facts: facts(sources, &endpoint.model)?,
+        endpoint,
+    };
+    let side = endpoints::side(sources, &main.endpoint)?.map(|endpoint| {
+        let is_same_model = endpoint.model == main.endpoint.model;
+        let facts = if is_same_model {
+            main.facts.clone()
+        } else {
+            ModelFacts::of(&endpoint.model, None)
+        };
+        ModelChoice { endpoint, facts }
+    });
+    let unpriced = [&main]
+        .into_iter()
+        .chain(&side)
+        .find(|choice| choice.facts.price.is_none());
+    if let (Some(choice), Some(_)) = (unpriced, budget.usd) {
+        bail!(
+            "--budget-usd needs the price of `{}`; give the main model's with --price, or use --budget-tokens",
+            choice.endpoint.model
+        );
+    }
+    let side_facts = side.as_ref().map(|side| &side.facts);
+    let context = bill::context(
+        sources,
+        &main.endpoint.model,
+        main.facts.clone(),
+        side_facts,
+    )?;
+    Ok(AttemptSettings {
+        main,
+        side,
+        context,
+    })
+}
+
+pub fn workspace() -> Result<Workspace> {
+    let root = std::env::current_dir().and_then(|folder| folder.canonicalize());
+    Ok(Workspace {
+        root: root.context("the current folder cannot be used; go to the project's root")?,
+    })
+}
+
+pub fn shell(sources: &Sources) -> Result<ShellSettings> {
+    let mut writable = Vec::new();
+    for folder in sources.list("allow-write", &[',', ':']) {
+        let real = Path::new(&folder).canonicalize();
+        writable.push(
+            real.with_context(|| format!("--allow-write {folder} must exist; make it first"))?,
+        );
+    }
+    Ok(ShellSettings {
+        workspace: workspace()?,
+        allowed: sources.list("allow", &[',', ' ']),
+        writable,
+        read_only: sources.switch("read-only")?,
+        no_network: sources.switch("no-network")?,
+        sandbox: sources
+            .named("sandbox", "auto, require or off")?
+            .unwrap_or_default(),
+        timeout: seconds(sources, "timeout")?,
+    })
+}
+
+/// Large enough for any use, and small enough that no sum overflows.
+const MOST: u64 = 1 << 40;
+
+fn count(sources: &Sources, name: &str) -> Result<Option<u64>> {
+    sources.number(name, "a whole number from 1", 1..=MOST)
+}
+
+pub fn seconds(sources: &Sources, name: &str) -> Result<Option<Duration>> {
+    let seconds = sources.number(name, "a number of seconds above 0", 0.001..=1e9)?;
+    Ok(seconds.map(Duration::from_secs_f64))
+}

@@ -1,176 +1,229 @@
-//! Fits a tool's output into the prompt as it arrives. Text that never enters costs nothing and breaks no cache.
+//! Decides how a tool's output enters the prompt. Text that never enters costs nothing and breaks no cache, but text
+//! that the model must ask for again costs a turn. So what was asked for comes whole, and only chatter is folded.
 
-use crate::rewriter::condense::{Rules, condense, looks_like_log};
+use super::history::History;
+use super::{ContextSettings, Mode};
+use crate::base::text::join;
+use crate::model::message::Message;
+use crate::rewriter::condense::{Condensed, Rules, condense};
 use crate::rewriter::cut::{CutSizes, cut};
-use crate::state::event::OutputKind;
-use crate::state::event::{Place, Shortened, Shown};
+use crate::state::event::{OutputKind, Place, Shortened, Shown};
 use crate::state::store::{Handle, Store};
 use crate::tools::Output;
 use crate::tools::action::Action;
-use crate::tools::page::Span;
 
 /// A page of a file. At 32,000 the recorded models edited lines that they had not seen, in 5% of what they used.
-pub const PAGE_BYTES: usize = 44_000;
+const PAGE_BYTES: usize = 44_000;
 
-pub fn budget(kind: OutputKind) -> CutSizes {
-    let log = |end| CutSizes {
-        head: end,
-        tail: end,
+/// What one reply's results may take together.
+const REPLY_BYTES: usize = 4 * PAGE_BYTES;
+
+/// The most bytes that the next result may take: a page, unless the reply's earlier results have left less.
+pub fn room(history: &History, settings: &ContextSettings) -> usize {
+    let Some(pending) = history.pending() else {
+        return page_bytes(settings);
+    };
+    let used: usize = history
+        .results_of(pending.message)
+        .map(|result| result.outcome.text.len())
+        .sum();
+    // A byte for each token of the window is about a quarter of it.
+    let shared = settings
+        .window
+        .map_or(REPLY_BYTES, |window| REPLY_BYTES.min(window as usize));
+    shared.saturating_sub(used).min(page_bytes(settings))
+}
+
+/// At most about a fifth of the window.
+fn page_bytes(settings: &ContextSettings) -> usize {
+    settings.window.map_or(PAGE_BYTES, |window| {
+        PAGE_BYTES.min(window as usize * 7 / 10)
+    })
+}
+
+/// None for a read, which has been paged already.
+fn cut_sizes(kind: OutputKind) -> Option<CutSizes> {
+    let log = |head, tail| CutSizes {
+        head,
+        tail,
         failures: 16_000,
         context: 1500,
     };
+    // These go on in pages. The short tail shows how the output ends.
+    let paged = |head, tail| CutSizes {
+        head,
+        tail,
+        failures: 1500,
+        context: 0,
+    };
     match kind {
-        OutputKind::Install => log(500),
-        OutputKind::Test => log(5000),
-        OutputKind::General | OutputKind::Build | OutputKind::Status => log(2000),
-        // These are paged. The short tail shows how the output ends.
-        OutputKind::Listing => CutSizes {
-            head: 1500,
-            tail: 300,
-            failures: 1000,
-            context: 0,
-        },
-        OutputKind::Search => CutSizes {
-            head: 4000,
-            tail: 300,
-            failures: 1000,
-            context: 0,
-        },
-        OutputKind::View => CutSizes {
-            head: 8000,
-            tail: 500,
-            failures: 1500,
-            context: 0,
-        },
-        OutputKind::File | OutputKind::Original => CutSizes {
-            head: PAGE_BYTES,
-            tail: 0,
-            failures: 0,
-            context: 0,
-        },
+        OutputKind::Install => Some(log(500, 500)),
+        OutputKind::Build => Some(log(2000, 2000)),
+        OutputKind::Test => Some(log(5000, 5000)),
+        OutputKind::General | OutputKind::Status => Some(log(8000, 4000)),
+        OutputKind::Listing => Some(paged(6000, 300)),
+        OutputKind::Search => Some(paged(13_000, 300)),
+        OutputKind::View => Some(paged(PAGE_BYTES - 4000, 2500)),
+        OutputKind::File | OutputKind::Original => None,
     }
 }
 
-/// A saved log that is read whole is a log all the same. A range of it comes as it is.
-pub fn is_saved_log(action: &Action, output: &Output) -> bool {
-    let Action::Read { path, span } = action else {
-        return false;
-    };
-    let named = [".log", ".out", ".txt"]
-        .iter()
-        .any(|ending| path.ends_with(ending));
-    named && *span == Span::default() && output.text.len() > 8000 && looks_like_log(&output.text)
+fn fold_rules(kind: OutputKind) -> Option<Rules> {
+    match kind {
+        OutputKind::Status | OutputKind::Original => None,
+        OutputKind::File | OutputKind::View | OutputKind::Search => Some(Rules::Verbatim),
+        OutputKind::Listing => Some(Rules::Listing),
+        OutputKind::General => Some(Rules::Results),
+        OutputKind::Install | OutputKind::Build | OutputKind::Test => Some(Rules::Chatter),
+    }
 }
 
 pub struct Arrival<'a> {
-    pub store: &'a Store,
-    /// The most bytes that one result may take of the window.
-    pub room: usize,
-    pub condenses: bool,
-    /// What the prompt holds, that the result may refer to.
-    pub held: Vec<(Place, &'a str)>,
+    pub history: &'a History,
+    pub settings: &'a ContextSettings,
+    /// The model is going back for something that was condensed.
+    pub went_back: bool,
+}
+
+/// Text in the prompt that a new result may point to.
+struct HeldText<'a> {
+    place: Place,
+    text: std::borrow::Cow<'a, str>,
 }
 
 impl Arrival<'_> {
-    /// Where the original cannot be stored, nothing is left out of it.
-    pub fn fit(&self, output: Output) -> Shown {
-        let is_diff = output.text.contains("\n+++ ") && output.text.contains("\n@@ -");
-        let kind = if output.kind.is_log() && is_diff {
-            OutputKind::View
-        } else {
-            output.kind
-        };
-        let whole = |trailer: &str| join([&output.text, trailer]);
-        let (text, shortened) = match self.shorten(&output, kind) {
-            Some((text, shortened)) => (text, Some(shortened)),
-            None if output.text.is_empty() && output.trailer.is_empty() => ("(empty)".into(), None),
-            None => (whole(&output.trailer), None),
-        };
-        Shown {
-            text,
-            failed: output.failed,
-            kind,
-            shortened,
-            denial: output.denial,
-        }
+    /// The result of the pending call.
+    pub fn result(&self, output: Output, store: &Store) -> Shown {
+        let held = self.held_texts(output.kind);
+        self.fit(output, &held, store)
     }
 
-    fn shorten(&self, output: &Output, kind: OutputKind) -> Option<(String, Shortened)> {
-        let rules = match kind {
-            _ if !self.condenses => None,
-            OutputKind::Status | OutputKind::Original => None,
-            OutputKind::File | OutputKind::View | OutputKind::Search => Some(Rules::Verbatim),
-            OutputKind::Listing => Some(Rules::Listing),
-            OutputKind::General => Some(Rules::Log),
-            OutputKind::Install | OutputKind::Build | OutputKind::Test => Some(Rules::Run),
+    /// For output that is no call's result, and so could not get back the lines that it points to.
+    pub fn standing_alone(&self, output: Output, store: &Store) -> Shown {
+        self.fit(output, &[], store)
+    }
+
+    fn fit(&self, mut output: Output, held: &[HeldText], store: &Store) -> Shown {
+        let is_diff = output.text.contains("\n+++ ") && output.text.contains("\n@@ -");
+        if output.kind == OutputKind::General && is_diff {
+            output.kind = OutputKind::View;
+        }
+        let mut shown = Shown {
+            text: join([&output.text, &output.trailer]),
+            failed: output.failed,
+            kind: output.kind,
+            shortened: None,
+            denial: output.denial.take(),
         };
-        let budget = budget(kind).within(self.room);
-        // A read has been paged already.
-        let fits = |text: &str| {
-            matches!(kind, OutputKind::File | OutputKind::Original) || budget.fits(text)
+        if shown.text.is_empty() {
+            shown.text = "(empty)".into();
+        }
+        let texts: Vec<&str> = held.iter().map(|held| &*held.text).collect();
+        let condensed = self.condense(&output, &texts);
+        if condensed.is_none() && self.excess(&output.text, output.kind).is_none() {
+            return shown;
+        }
+        let Ok(handle) = store.put(&output.text) else {
+            // Nothing is folded that could not be fetched, but the prompt must still hold the result.
+            shown.text = self.assemble(&output, None, None);
+            return shown;
         };
-        let held: Vec<_> = self.held.iter().map(|(_, text)| *text).collect();
-        let condensed = rules.and_then(|rules| condense(&output.text, rules, &held));
-        if condensed.is_none() && fits(&output.text) {
+        shown.text = self.assemble(&output, condensed.as_ref(), Some(&handle));
+        let mut shortened = Shortened {
+            original: handle.name().into(),
+            trailer: output.trailer.clone(),
+            condensed: condensed.is_some(),
+            ..Shortened::default()
+        };
+        if let Some(Condensed { leans_on, .. }) =
+            condensed.filter(|condensed| !condensed.leans_on.is_empty())
+        {
+            shortened.leans_on = leans_on.iter().map(|source| held[*source].place).collect();
+            let alone = self.condense(&output, &[]);
+            shortened.alone = Some(self.assemble(&output, alone.as_ref(), Some(&handle)));
+        }
+        shown.shortened = Some(shortened);
+        shown
+    }
+
+    fn condense(&self, output: &Output, held: &[&str]) -> Option<Condensed> {
+        if self.went_back || self.history.tripped || self.settings.rewrite == Mode::Off {
             return None;
         }
-        let handle = self.store.put(&output.text).ok()?;
-        let finish = |condensed: Option<&str>| {
-            finish(output, condensed, &handle, |text| {
-                (!fits(text)).then_some(budget)
-            })
-        };
-        let leans_on: Vec<_> = condensed
-            .iter()
-            .flat_map(|found| &found.leans_on)
-            .map(|at| self.held[*at].0)
-            .collect();
-        let alone = (!leans_on.is_empty()).then(|| {
-            let condensed = rules.and_then(|rules| condense(&output.text, rules, &[]));
-            finish(condensed.as_ref().map(|found| found.text.as_str()))
-        });
-        let (original, trailer) = (handle.name().into(), output.trailer.clone());
-        let shortened = Shortened {
-            original,
-            trailer,
-            condensed: condensed.is_some(),
-            leans_on,
-            alone,
-        };
-        Some((
-            finish(condensed.as_ref().map(|found| found.text.as_str())),
-            shortened,
-        ))
+        condense(&output.text, fold_rules(output.kind)?, held)
     }
-}
 
-fn finish(
-    output: &Output,
-    condensed: Option<&str>,
-    handle: &Handle,
-    excess: impl Fn(&str) -> Option<CutSizes>,
-) -> String {
-    let text = condensed.unwrap_or(&output.text);
-    let fitted = excess(text).map(|budget| cut(text, budget, handle, condensed.is_none()));
-    let pointer = if condensed.is_some() {
-        handle.pointer()
-    } else {
-        String::new()
-    };
-    join([fitted.as_deref().unwrap_or(text), &output.trailer, &pointer])
-}
+    /// The sizes to cut a text to, if it is over them.
+    fn excess(&self, text: &str, kind: OutputKind) -> Option<CutSizes> {
+        // A command cannot be paged by running it again, so even the last of many keeps room for its failures.
+        let room = room(self.history, self.settings).max(page_bytes(self.settings) / 8);
+        cut_sizes(kind)
+            .map(|sizes| sizes.within(room))
+            .filter(|sizes| !sizes.fits(text))
+    }
 
-/// Puts each part that is not empty on a line of its own.
-pub fn join<const N: usize>(parts: [&str; N]) -> String {
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .fold(String::new(), |text, part| {
-            let gap = if text.is_empty() || text.ends_with('\n') {
-                ""
-            } else {
-                "\n"
-            };
-            text + gap + part
-        })
+    fn assemble(
+        &self,
+        output: &Output,
+        condensed: Option<&Condensed>,
+        handle: Option<&Handle>,
+    ) -> String {
+        let text = condensed.map_or(&output.text, |condensed| &condensed.text);
+        let body = match self.excess(text, output.kind) {
+            Some(sizes) => &cut(text, sizes, handle, condensed.is_none()),
+            None => text,
+        };
+        let pointer = condensed
+            .and(handle)
+            .map(Handle::pointer)
+            .unwrap_or_default();
+        join([body, &output.trailer, &pointer])
+    }
+
+    fn held_texts(&self, kind: OutputKind) -> Vec<HeldText<'_>> {
+        let history = self.history;
+        // After a missed edit the model needs the real lines in front of it. On the fixed schedule, what a note
+        // would point to is about to be rewritten.
+        let last = history.results().next_back();
+        let follows_a_miss =
+            last.is_some_and(|last| last.outcome.failed && last.facts.kind == OutputKind::Status);
+        if follows_a_miss || self.settings.rewrite != Mode::Auto || fold_rules(kind).is_none() {
+            return Vec::new();
+        }
+        let mut held = Vec::new();
+        for (message, kept) in history.live() {
+            if let Message::User(text) = &kept.message {
+                held.push(HeldText {
+                    place: Place { message, call: 0 },
+                    text: text.into(),
+                });
+            }
+        }
+        let shows_source = matches!(kind, OutputKind::File | OutputKind::View);
+        for result in history.results() {
+            let place = result.place;
+            held.push(HeldText {
+                place,
+                text: (&result.outcome.text).into(),
+            });
+            if !shows_source || result.outcome.failed || result.facts.kind != OutputKind::Status {
+                continue;
+            }
+            // What the model wrote into a file is in the prompt too.
+            match Action::of(result.call) {
+                Ok(Action::Write { content, .. }) => held.push(HeldText {
+                    place,
+                    text: content.into(),
+                }),
+                Ok(Action::Edit { edits, .. }) => {
+                    held.extend(edits.into_iter().map(|edit| HeldText {
+                        place,
+                        text: edit.new.into(),
+                    }));
+                }
+                _ => {}
+            }
+        }
+        held
+    }
 }

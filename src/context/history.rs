@@ -1,51 +1,88 @@
-//! Folds a run's events into its state: the prompt, the ledger and the file changes. Pure.
+//! Folds a run's events into the conversation that the model sees. Pure.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::cache::ledger;
-use crate::model::message::{Call, Message, Outcome, Purpose, Request, Step};
+use crate::cache::ledger::LedgerEntry;
+use crate::model::message::{Call, Message, Opaque, Outcome, Purpose, Request, Step};
 use crate::model::tokens;
-use crate::state::event::OutputKind;
-use crate::state::event::{Event, Place, Shown, Start};
+use crate::state::event::{Change, Denial, Event, OutputKind, Place, Shown, Start};
 use crate::state::store;
-use crate::tools::Denial;
-use crate::tools::action::Action;
-use crate::tools::files::Change;
+use crate::tools::action::{Action, CommandCall};
 
 const INTERRUPTED: &str =
     "interrupted: the run stopped before this call's result was known; it was not run again";
+const NOT_RUN: &str = "not run: the run ended first";
 
-pub struct Entry {
+/// A message, with what caveman knows of it.
+#[derive(Debug, PartialEq)]
+pub struct KeptMessage {
     pub message: Message,
     /// One for each call that has been answered.
-    pub results: Vec<Standing>,
+    pub results: Vec<ResultFacts>,
     /// An estimate.
     pub tokens: u64,
 }
 
 /// What is known of a result besides its text.
-#[derive(Default)]
-pub struct Standing {
+#[derive(Debug, Default, PartialEq)]
+pub struct ResultFacts {
     pub kind: OutputKind,
     pub condensed: bool,
     pub rewritten: bool,
+    /// The earlier text that this result points to with "same as shown above".
     pub leans_on: Vec<Place>,
+    /// The text to use once any of that is gone.
     alone: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
+pub struct AnsweredCall<'a> {
+    pub place: Place,
+    pub call: &'a Call,
+    pub outcome: &'a Outcome,
+    pub facts: &'a ResultFacts,
+}
+
+/// A command that failed, and has not passed since.
+#[derive(Debug, PartialEq)]
+pub struct OpenFailure {
+    pub place: Place,
+    pub command: String,
+    /// As it arrived.
+    pub output: String,
+}
+
+/// Words that the user added on resuming.
+#[derive(Debug, PartialEq)]
+pub struct Instruction {
+    pub message: usize,
+    pub words: String,
+}
+
+/// The last turn that was sent.
+#[derive(Debug, PartialEq)]
+pub struct LastRequest {
+    /// When it was last sent, in Unix seconds.
+    pub time: u64,
+    pub entry: LedgerEntry,
+}
+
+#[derive(Debug, Default, PartialEq)]
 pub struct History {
     pub start: Start,
     /// The task, then all that followed, including what a summary has replaced.
-    pub entries: Vec<Entry>,
-    /// The first entry after the task that is still in the prompt.
-    first: usize,
-    /// How many entries are as they were in the last request, and when that was sent.
+    pub messages: Vec<KeptMessage>,
+    /// The first message after the task that is still in the prompt.
+    first_live: usize,
+    /// How many messages are as they were in the last request.
     pub intact: usize,
-    pub last_sent: Option<u64>,
+    pub last_request: Option<LastRequest>,
+    /// How often it has been sent again since, to keep the cache.
+    pub refreshes: u64,
     pub turns: u64,
-    pub instructions: Vec<(usize, String)>,
-    pub ledger: Vec<ledger::LedgerEntry>,
+    pub instructions: Vec<Instruction>,
+    pub open_failures: Vec<OpenFailure>,
+    pub ledger: Vec<LedgerEntry>,
     pub changes: Vec<Change>,
     /// The last change has no result, so it may not have been made.
     pub unsure: bool,
@@ -54,200 +91,156 @@ pub struct History {
     pub verdicts: BTreeMap<String, u64>,
     /// The handles of all that was condensed.
     pub condensed: HashSet<String>,
+    /// The tripwire has stopped condensing.
     pub tripped: bool,
+    /// An estimate of the system prompt and the tools.
     fixed_tokens: u64,
+    /// The provider's count of the last prompt, less the estimate of it.
+    correction: i64,
 }
 
 impl History {
     pub fn of(events: impl IntoIterator<Item = Event>) -> History {
         let mut history = History::default();
-        events.into_iter().for_each(|event| history.apply(event));
+        for event in events {
+            history.apply(&event);
+        }
         history
     }
 
-    pub fn apply(&mut self, event: Event) {
+    pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::Start(start) => {
-                *self = History {
-                    start,
-                    first: 1,
-                    ..History::default()
-                };
-                self.fixed_tokens = tokens::of_request(&self.request(0), &mut tokens::estimate);
-                self.push(Message::User(self.start.task.clone()));
+            Event::Start(start) => self.begin(start.clone()),
+            Event::Resume => {
+                self.answer_pending(INTERRUPTED);
+                self.denials.clear();
+                self.verdicts.clear();
             }
-            Event::Resume => (self.denials, self.verdicts) = Default::default(),
-            Event::Instruction(text) => {
-                self.instructions.push((self.entries.len(), text.clone()));
-                self.push(Message::User(text));
+            Event::Instruction(words) => {
+                self.instructions.push(Instruction {
+                    message: self.messages.len(),
+                    words: words.clone(),
+                });
+                self.tell(words);
             }
-            Event::Notice(text) => self.push(Message::User(text)),
-            Event::Request { time, entry } => {
-                if entry.purpose == Purpose::Turn {
-                    (self.intact, self.last_sent) = (self.entries.len(), Some(time));
-                }
-                self.ledger.push(entry);
-            }
+            Event::Notice(words) => self.tell(words),
+            Event::Request { time, entry } => self.book(*time, entry),
             Event::Reply {
                 text,
                 opaque,
                 calls,
-            } => {
-                self.turns += 1;
-                // Every call has a result from the start, so no request can hold one without.
-                let pending = Outcome {
-                    text: INTERRUPTED.into(),
-                    failed: true,
-                };
-                let calls: Vec<_> = calls
-                    .into_iter()
-                    .map(|call| (call, pending.clone()))
-                    .collect();
-                if !calls.is_empty() || !text.trim().is_empty() {
-                    self.push(Message::Step(Step {
-                        text,
-                        opaque,
-                        calls,
-                    }));
-                }
-            }
+            } => self.take_reply(text, opaque, calls),
             Event::Change(change) => {
                 if std::mem::take(&mut self.undone) {
                     self.changes.clear();
                 }
-                self.changes.push(change);
+                self.changes.push(change.clone());
                 self.unsure = true;
             }
             Event::Result(shown) => self.answer(shown),
-            Event::Rewrite { place, text } => {
-                self.condensed
-                    .extend(store::markers(&text).last().map(String::from));
-                self.set_text(place, text);
-                if let Some(result) = self
-                    .entries
-                    .get_mut(place.0)
-                    .and_then(|entry| entry.results.get_mut(place.1))
-                {
-                    *result = Standing {
-                        kind: result.kind,
-                        condensed: true,
-                        rewritten: true,
-                        ..Standing::default()
-                    };
-                }
-                self.stand_alone(|source| source == place);
-            }
-            Event::Fold { message, text } => {
-                self.condensed
-                    .extend(store::markers(&text).last().map(String::from));
-                self.replace(message, text);
-                self.stand_alone(|source| source.0 == message);
-            }
-            Event::Compact { through, text }
-                if (self.first..self.entries.len()).contains(&through) =>
-            {
-                self.replace(through, text);
-                self.edited(self.first);
-                self.first = through;
-                self.stand_alone(|source| (1..=through).contains(&source.0));
-            }
-            Event::DropReasoning => self.drop_reasoning(1, true),
+            Event::Rewrite { place, text } => self.rewrite(*place, text),
+            Event::Fold { message, text } => self.fold(*message, text),
+            Event::Compact { through, text } => self.compact(*through, text),
+            Event::DropReasoning => self.drop_reasoning(0, |_| true),
             Event::Decision {
                 verdict: Some(verdict),
                 ..
-            } => *self.verdicts.entry(verdict).or_default() += 1,
+            } => *self.verdicts.entry(verdict.clone()).or_default() += 1,
             Event::Tripwire { .. } => self.tripped = true,
-            Event::End(_) => {
-                while self.pending().is_some() {
-                    self.answer(Shown {
-                        text: "not run: the run ended first".into(),
-                        failed: true,
-                        ..Shown::default()
-                    });
-                }
-            }
+            Event::End(_) => self.answer_pending(NOT_RUN),
             Event::Undo => {
                 self.undone = true;
-                self.push(Message::User(
-                    "The user has undone all your file changes so far.".into(),
-                ));
+                self.tell("The user has undone all your file changes so far.");
             }
-            Event::Compact { .. } | Event::Decision { .. } => {}
+            Event::Decision { .. } => {}
         }
     }
 
-    /// The entries that are in the prompt, with their places.
-    pub fn live(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> + Clone {
-        let entries = self.entries.iter().enumerate();
-        entries.clone().take(1).chain(entries.skip(self.first))
+    /// The messages that are in the prompt, each with its index.
+    pub fn live(&self) -> impl DoubleEndedIterator<Item = (usize, &KeptMessage)> + Clone {
+        let all = self.messages.iter().enumerate();
+        all.clone().take(1).chain(all.skip(self.first_live))
     }
 
+    /// The model's replies that are in the prompt.
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = (usize, &Step)> + Clone {
-        self.live().filter_map(|(at, entry)| {
-            if let Message::Step(step) = &entry.message {
-                Some((at, step))
-            } else {
-                None
-            }
+        self.live().filter_map(|(index, kept)| match &kept.message {
+            Message::Step(step) => Some((index, step)),
+            Message::User(_) => None,
         })
     }
 
     /// The answered calls that are in the prompt.
-    pub fn results(&self) -> impl DoubleEndedIterator<Item = (Place, &Outcome, &Standing)> {
-        self.steps().flat_map(|(at, step)| {
-            let results = step.calls.iter().zip(&self.entries[at].results).enumerate();
-            results.map(move |(n, ((_, outcome), standing))| ((at, n), outcome, standing))
-        })
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = AnsweredCall<'_>> {
+        self.steps().flat_map(|(index, _)| self.results_of(index))
     }
 
-    /// The task, and the other messages in the prompt that are not the model's.
-    pub fn told(&self) -> impl Iterator<Item = (Place, &str)> {
-        self.live().filter_map(|(at, entry)| match &entry.message {
-            Message::User(text) => Some(((at, 0), text.as_str())),
-            Message::Step(_) => None,
-        })
+    pub fn results_of(&self, message: usize) -> impl DoubleEndedIterator<Item = AnsweredCall<'_>> {
+        let answered = self.messages[message].results.len();
+        (0..answered).filter_map(move |call| self.result(Place { message, call }))
     }
 
-    /// The text that the model itself has put into files, in the calls that are in the prompt.
-    pub fn written(&self) -> Vec<(Place, String)> {
-        let calls = self.steps().flat_map(|(at, step)| {
-            step.calls
-                .iter()
-                .zip(0..)
-                .map(move |(pair, n)| ((at, n), pair))
-        });
-        let text = |(place, (call, outcome)): (Place, &(Call, Outcome))| match Action::of(call) {
-            Ok(Action::Write { content: text, .. } | Action::Edit { new: text, .. })
-                if !outcome.failed =>
-            {
-                Some((place, text))
-            }
-            _ => None,
+    pub fn result(&self, place: Place) -> Option<AnsweredCall<'_>> {
+        let kept = self.messages.get(place.message)?;
+        let Message::Step(step) = &kept.message else {
+            return None;
         };
-        calls.filter_map(text).collect()
+        let (call, outcome) = step.calls.get(place.call)?;
+        Some(AnsweredCall {
+            place,
+            call,
+            outcome,
+            facts: kept.results.get(place.call)?,
+        })
+    }
+
+    /// The first call of the latest reply that has no result.
+    pub fn pending(&self) -> Option<Place> {
+        let last = self.messages.last()?;
+        let Message::Step(step) = &last.message else {
+            return None;
+        };
+        let place = Place {
+            message: self.messages.len() - 1,
+            call: last.results.len(),
+        };
+        (place.call < step.calls.len()).then_some(place)
     }
 
     pub fn request(&self, max_output: u64) -> Request<'_> {
-        let messages = self.live().map(|(_, entry)| &entry.message).collect();
         Request {
             system: &self.start.system,
             tools: &self.start.tools,
-            messages,
+            messages: self.live().map(|(_, kept)| &kept.message).collect(),
             max_output,
             deterministic: false,
         }
     }
 
-    /// An estimate of the whole prompt.
+    /// The request of the last turn, without the reply and the results that have come since.
+    pub fn last_sent(&self, max_output: u64) -> Request<'_> {
+        let mut request = self.request(max_output);
+        request.messages.truncate(
+            self.live()
+                .filter(|(index, _)| *index < self.intact)
+                .count(),
+        );
+        request
+    }
+
+    /// Caveman's own estimate of the whole prompt.
     pub fn tokens(&self) -> u64 {
         self.fixed_tokens + self.tokens_from(0)
     }
 
-    pub fn tokens_from(&self, from: usize) -> u64 {
-        self.live()
-            .filter(|(at, _)| *at >= from)
-            .map(|(_, entry)| entry.tokens)
-            .sum()
+    /// The estimate, corrected by the provider's count of the last prompt.
+    pub fn prompt_size(&self) -> u64 {
+        self.tokens().saturating_add_signed(self.correction)
+    }
+
+    pub fn tokens_from(&self, message: usize) -> u64 {
+        let later = self.live().filter(|(index, _)| *index >= message);
+        later.map(|(_, kept)| kept.tokens).sum()
     }
 
     pub fn files_changed(&self) -> BTreeSet<&str> {
@@ -258,102 +251,263 @@ impl History {
             .collect()
     }
 
-    /// The first call of the latest reply that has no result.
-    pub fn pending(&self) -> Option<Place> {
-        let (at, step) = self.steps().next_back()?;
-        Some((at, self.entries[at].results.len()))
-            .filter(|place| place.1 < step.calls.len() && at + 1 == self.entries.len())
+    fn begin(&mut self, start: Start) {
+        let task = start.task.clone();
+        *self = History {
+            start,
+            first_live: 1,
+            ..History::default()
+        };
+        self.fixed_tokens = tokens::of_request(&self.request(0), &mut tokens::estimate);
+        self.tell(&task);
     }
 
-    fn push(&mut self, message: Message) {
-        let tokens = tokens::of_message(&message, &mut tokens::estimate);
-        self.entries.push(Entry {
-            message,
-            results: Vec::new(),
-            tokens,
+    fn tell(&mut self, words: &str) {
+        self.answer_pending(INTERRUPTED);
+        self.messages
+            .push(KeptMessage::new(Message::User(words.into())));
+    }
+
+    fn book(&mut self, time: u64, entry: &LedgerEntry) {
+        self.ledger.push(entry.clone());
+        if let (Purpose::Refresh, Some(last)) = (entry.purpose, &mut self.last_request) {
+            last.time = time;
+            self.refreshes += 1;
+        }
+        if entry.purpose != Purpose::Turn {
+            return;
+        }
+        self.refreshes = 0;
+        self.intact = self.messages.len();
+        self.last_request = Some(LastRequest {
+            time,
+            entry: entry.clone(),
         });
+        let (counted, estimate) = (entry.usage.input(), self.tokens());
+        // A far lower count comes from a server that dropped text, and says nothing of the prompt's size.
+        if !entry.estimated && counted >= estimate / 2 {
+            self.correction = counted as i64 - estimate as i64;
+        }
     }
 
-    fn answer(&mut self, shown: Shown) {
+    fn take_reply(&mut self, text: &str, opaque: &Option<Opaque>, calls: &[Call]) {
+        self.turns += 1;
+        if calls.is_empty() && text.trim().is_empty() {
+            return;
+        }
+        // Every call has a result from the start, so no request can hold one without.
+        let unknown = Outcome {
+            text: INTERRUPTED.into(),
+            failed: true,
+        };
+        let calls = calls.iter().map(|call| (call.clone(), unknown.clone()));
+        let step = Step {
+            text: text.into(),
+            opaque: opaque.clone(),
+            calls: calls.collect(),
+        };
+        self.messages.push(KeptMessage::new(Message::Step(step)));
+    }
+
+    fn answer_pending(&mut self, text: &str) {
+        let shown = Shown {
+            text: text.into(),
+            failed: true,
+            ..Shown::default()
+        };
+        while self.pending().is_some() {
+            self.answer(&shown);
+        }
+    }
+
+    fn answer(&mut self, shown: &Shown) {
         if std::mem::take(&mut self.unsure) && shown.failed {
             self.changes.pop();
         }
-        let Some((at, n)) = self.pending() else {
-            return;
-        };
-        let shortened = shown.shortened.unwrap_or_default();
-        self.condensed
-            .extend(shortened.condensed.then_some(shortened.original));
-        self.denials.extend(shown.denial);
-        let (leans_on, alone) = (shortened.leans_on, shortened.alone);
-        let entry = &mut self.entries[at];
-        entry.results.push(Standing {
+        self.denials.extend(shown.denial.clone());
+        let Some(place) = self.pending() else { return };
+        let shortened = shown.shortened.clone().unwrap_or_default();
+        if shortened.condensed {
+            self.condensed.insert(shortened.original);
+        }
+        let kept = &mut self.messages[place.message];
+        kept.results.push(ResultFacts {
             kind: shown.kind,
             condensed: shortened.condensed,
             rewritten: false,
-            leans_on,
-            alone,
+            leans_on: shortened.leans_on,
+            alone: shortened.alone,
         });
-        if let Message::Step(step) = &mut entry.message {
-            entry.tokens =
-                entry.tokens + tokens::estimate(&shown.text) - tokens::estimate(INTERRUPTED);
-            step.calls[n].1 = Outcome {
-                text: shown.text,
+        kept.set_outcome(
+            place.call,
+            Outcome {
+                text: shown.text.clone(),
                 failed: shown.failed,
-            };
-        }
+            },
+        );
+        self.track_failure(place);
     }
 
-    fn set_text(&mut self, (at, n): Place, text: String) {
-        let Some(entry) = self
-            .entries
-            .get_mut(at)
-            .filter(|entry| n < entry.results.len())
-        else {
+    /// Only the same command's success resolves a failure. Another one that passes may test something else.
+    fn track_failure(&mut self, place: Place) {
+        let Some(result) = self.result(place) else {
             return;
         };
-        if let Message::Step(step) = &mut entry.message {
-            step.calls[n].1.text = text;
+        let Ok(Action::Run(CommandCall { line: command, .. })) = Action::of(result.call) else {
+            return;
+        };
+        if !result.outcome.failed {
+            self.open_failures.retain(|open| open.command != command);
+        } else if result.facts.kind != OutputKind::Status {
+            let output = result
+                .facts
+                .alone
+                .as_ref()
+                .unwrap_or(&result.outcome.text)
+                .clone();
+            self.open_failures.push(OpenFailure {
+                place,
+                command,
+                output,
+            });
         }
-        entry.tokens = tokens::of_message(&entry.message, &mut tokens::estimate);
-        self.intact = self.intact.min(at);
+    }
+
+    fn rewrite(&mut self, place: Place, text: &str) {
+        let Some(kind) = self.result(place).map(|result| result.facts.kind) else {
+            return;
+        };
+        self.note_condensed(text);
+        self.set_result_text(place, text);
+        self.messages[place.message].results[place.call] = ResultFacts {
+            kind,
+            condensed: true,
+            rewritten: true,
+            ..ResultFacts::default()
+        };
+        self.restore_leaning(|source| source == place);
+    }
+
+    fn fold(&mut self, message: usize, note: &str) {
+        if !(1..self.messages.len()).contains(&message) {
+            return;
+        }
+        self.note_condensed(note);
+        self.messages[message] = KeptMessage::new(Message::User(note.into()));
+        self.edited_from(message);
+        self.restore_leaning(|source| source.message == message);
+    }
+
+    fn compact(&mut self, through: usize, summary: &str) {
+        if !(self.first_live..self.messages.len()).contains(&through) {
+            return;
+        }
+        self.messages[through] = KeptMessage::new(Message::User(summary.into()));
+        self.edited_from(self.first_live);
+        self.first_live = through;
+        self.restore_leaning(|source| (1..=through).contains(&source.message));
+    }
+
+    fn note_condensed(&mut self, text: &str) {
+        self.condensed
+            .extend(store::markers(text).last().map(String::from));
+    }
+
+    fn set_result_text(&mut self, place: Place, text: &str) {
+        let Some(failed) = self.result(place).map(|result| result.outcome.failed) else {
+            return;
+        };
+        self.messages[place.message].set_outcome(
+            place.call,
+            Outcome {
+                text: text.into(),
+                failed,
+            },
+        );
+        self.intact = self.intact.min(place.message);
         // The step's own reasoning came before its results, and stays valid.
-        self.drop_reasoning(at + 1, false);
+        self.edited_from(place.message + 1);
     }
 
-    fn replace(&mut self, at: usize, text: String) {
-        if (1..self.entries.len()).contains(&at) {
-            self.push(Message::User(text));
-            self.entries.swap_remove(at);
-            self.edited(at);
-        }
+    /// The cache is lost from here on. So is reasoning that is signed over its prefix, which must stay out for good.
+    fn edited_from(&mut self, message: usize) {
+        self.intact = self.intact.min(message);
+        self.drop_reasoning(message, |opaque| opaque.bound);
     }
 
-    fn edited(&mut self, at: usize) {
-        self.intact = self.intact.min(at);
-        self.drop_reasoning(at, false);
-    }
-
-    /// Reasoning that is signed over its prefix is refused after an edit, and must then stay out for good.
-    fn drop_reasoning(&mut self, from: usize, all: bool) {
-        for entry in self.entries.iter_mut().skip(from) {
-            if let Message::Step(step) = &mut entry.message {
-                step.opaque.take_if(|opaque| all || opaque.bound);
+    fn drop_reasoning(&mut self, from: usize, is_invalid: impl Fn(&Opaque) -> bool) {
+        for kept in self.messages.iter_mut().skip(from) {
+            if let Message::Step(step) = &mut kept.message {
+                step.opaque.take_if(|opaque| is_invalid(opaque));
             }
         }
     }
 
-    /// A result that said "as shown above" of text that is now gone gets those lines back.
-    fn stand_alone(&mut self, gone: impl Fn(Place) -> bool) {
-        let leaning = self
-            .results()
-            .filter(|(_, _, standing)| standing.leans_on.iter().any(|source| gone(*source)));
-        for (at, n) in leaning.map(|(place, ..)| place).collect::<Vec<_>>() {
-            let standing = &mut self.entries[at].results[n];
-            standing.leans_on.clear();
-            if let Some(text) = standing.alone.take() {
-                self.set_text((at, n), text);
+    /// A result that said "same as shown above" of text that is now gone gets those lines back.
+    fn restore_leaning(&mut self, is_gone: impl Fn(Place) -> bool) {
+        let mut leaning = Vec::new();
+        for result in self.results() {
+            if result.facts.leans_on.iter().any(|source| is_gone(*source)) {
+                leaning.push(result.place);
             }
         }
+        for place in leaning {
+            let facts = &mut self.messages[place.message].results[place.call];
+            facts.leans_on.clear();
+            if let Some(text) = facts.alone.take() {
+                self.set_result_text(place, &text);
+            }
+        }
+    }
+}
+
+impl KeptMessage {
+    fn new(message: Message) -> KeptMessage {
+        let tokens = tokens::of_message(&message, &mut tokens::estimate);
+        KeptMessage {
+            message,
+            results: Vec::new(),
+            tokens,
+        }
+    }
+
+    fn set_outcome(&mut self, call: usize, outcome: Outcome) {
+        let Message::Step(step) = &mut self.message else {
+            return;
+        };
+        self.tokens += tokens::estimate(&outcome.text);
+        let (_, current) = &mut step.calls[call];
+        self.tokens -= tokens::estimate(&current.text);
+        *current = outcome;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::context::samples::*;
+    use crate::state::ending::Status;
+
+    #[test]
+    fn an_interrupted_call_stays_interrupted_however_often_the_run_is_resumed() {
+        let mut history = started();
+        called(&mut history, "run_command", json!({"command": "make"}));
+        for _ in 0..2 {
+            history.apply(&Event::Resume);
+            history.apply(&Event::End(Status::ProviderError.because("down")));
+        }
+        assert_eq!(history.results().next().unwrap().outcome.text, INTERRUPTED);
+    }
+
+    #[test]
+    fn a_failure_is_open_until_the_same_command_passes() {
+        let mut history = started();
+        tested(&mut history, "pytest a", "1 failed", true);
+        tested(&mut history, "pytest b", "1 passed", false);
+        assert_eq!(history.open_failures[0].command, "pytest a");
+        tested(&mut history, "pytest a", "1 passed", false);
+        assert_eq!(history.open_failures, []);
     }
 }

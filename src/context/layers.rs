@@ -10,7 +10,7 @@ use crate::state::event::Start;
 use crate::base::disk;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::{Workspace, listing};
-use crate::tools::action;
+use crate::tools::definitions;
 use crate::tools::page::{Page, Span, page};
 
 const SYSTEM: &str = "You are a coding agent in the project root. Change files only with the tools. \
@@ -27,7 +27,7 @@ pub fn start(run: &str, project: &Path, request: &str, task: String) -> Start {
         project,
         request: request.into(),
         system: SYSTEM.into(),
-        tools: action::specs(),
+        tools: definitions::specs(),
         task,
     }
 }
@@ -88,7 +88,7 @@ pub fn attachments(paths: &[String], secrets: &Secrets) -> Result<String> {
     paths.iter().map(attach).collect()
 }
 
-pub(super) fn visible(folder: &Path) -> Vec<String> {
+fn visible(folder: &Path) -> Vec<String> {
     listing(folder)
         .unwrap_or_default()
         .into_iter()
@@ -101,7 +101,7 @@ pub(super) fn read(path: &Path, size: usize, secrets: &Secrets) -> Result<Page> 
     if let Some(cause) = disk::not_text(std::io::BufRead::fill_buf(&mut source)?) {
         bail!(cause);
     }
-    Ok(page(source, Span::default(), size, secrets)?)
+    Ok(page(source, Span::ALL, size, secrets)?)
 }
 
 pub(super) fn section(path: &str, page: &Page) -> String {

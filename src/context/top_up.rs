@@ -1,26 +1,17 @@
-//! Lifts a short prompt over the cache's minimum, with the files that the model is likeliest to open next.
+//! Decides whether to lift a short prompt over the cache's minimum, with the files that the model is likeliest to
+//! open next. It reads those files, and changes nothing.
+
+use std::collections::HashSet;
 
 use super::history::History;
-use super::layers::{read, section, visible};
-use super::{Context, Mode};
+use super::layers::{read, section};
+use super::{ContextSettings, Mode};
+use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
 use crate::cache::economics::USUAL_CALLS;
-use crate::model::tokens;
-use crate::model::tokens::at_least;
-use crate::state::event::Event;
+use crate::model::tokens::{self, at_least};
 use crate::tools::page::Page;
 
-/// Folders of other people's code and of build output.
-const FOREIGN: [&str; 8] = [
-    "node_modules/",
-    "target/",
-    "dist/",
-    "build/",
-    "vendor/",
-    "venv/",
-    "__pycache__/",
-    "coverage/",
-];
 const MANIFESTS: [&str; 6] = [
     "package.json",
     "Cargo.toml",
@@ -32,114 +23,158 @@ const MANIFESTS: [&str; 6] = [
 const SOURCE: [&str; 15] = [
     "js", "mjs", "jsx", "ts", "tsx", "py", "rs", "go", "rb", "java", "kt", "c", "cpp", "cs", "php",
 ];
+
+/// The model did not ask for these files, so none is sent whose name hints at settings or keys.
 const PRIVATE: [&str; 5] = ["secret", "credential", "config", "settings", "local"];
 
-impl Context {
-    /// Adds nothing if the project has too little, since a prompt that is still under the minimum is only dearer.
-    pub fn top_up(&mut self, workspace: &Workspace) {
-        let Some(wanted) = self.shortfall() else {
-            return;
+/// The files near the top are the ones that tell most.
+const MAX_DEPTH: usize = 4;
+const FILES_LISTED: usize = 2000;
+const FILES_TRIED: usize = 50;
+
+pub struct TopUp {
+    pub text: String,
+    pub files: Vec<String>,
+}
+
+/// The tokens to add, if that pays. This waits for the first step, whose output often passes the minimum by itself,
+/// and whose usage gives the provider's own count of all that came before.
+pub fn shortfall(history: &History, settings: &ContextSettings, turns_left: u64) -> Option<u64> {
+    let is_after_first_step = history.messages.len() == 2 && history.results().next().is_some();
+    if !is_after_first_step || !settings.marks || settings.rewrite != Mode::Auto {
+        return None;
+    }
+    let first = history
+        .last_request
+        .as_ref()
+        .filter(|last| !last.entry.estimated)?;
+    let calls = USUAL_CALLS.min(turns_left);
+    let minimum = settings.facts.cache.top_up(history.prompt_size(), calls)?;
+    let step = tokens::of_message(&history.messages[1].message, &mut at_least);
+    let missing = minimum.saturating_sub(first.entry.usage.input() + step);
+    (missing > 0).then_some(missing)
+}
+
+/// None if the project has too little, since a prompt that is still under the minimum is only dearer.
+pub fn fill(
+    history: &History,
+    wanted: u64,
+    workspace: &Workspace,
+    secrets: &Secrets,
+) -> Option<TopUp> {
+    let mut top_up = TopUp {
+        text: "For reference, more of the project:".into(),
+        files: Vec::new(),
+    };
+    for path in likeliest(history, workspace).into_iter().take(FILES_TRIED) {
+        let Some(page) = shortest_page(&path, &top_up.text, wanted, workspace, secrets) else {
+            continue;
         };
-        let (mut text, mut added) = ("For reference, more of the project:".to_owned(), Vec::new());
-        for path in likeliest(&self.history, workspace).into_iter().take(50) {
-            let Ok(file) = workspace.locate(&path) else {
-                continue;
-            };
-            let enough =
-                |page: &Page| at_least(&format!("{text}{}", section(&path, page))) >= wanted;
-            // The shortest page that is enough, or else the whole file.
-            let missing = wanted.saturating_sub(at_least(&text)) as usize;
-            let sizes = (missing * 2..missing * 8 + 400).step_by(40);
-            let mut pages = sizes.map_while(|size| read(file.real(), size, &self.secrets).ok());
-            let Some(page) = pages.find(|page| page.is_whole() || enough(page)) else {
-                continue;
-            };
-            let is_last = enough(&page);
-            text += &section(&path, &page);
-            added.push(path);
-            if is_last {
-                let reason = format!(
-                    "the prompt includes {}, to reach the cache's minimum",
-                    added.join(", ")
-                );
-                self.watcher.note(&reason);
-                self.decide(reason, None);
-                return self.record(Event::Notice(text));
-            }
+        top_up.text += &section(&path, &page);
+        top_up.files.push(path);
+        if at_least(&top_up.text) >= wanted {
+            return Some(top_up);
         }
     }
+    None
+}
 
-    /// The tokens to add, if that pays. This waits for the first step, whose output often passes the minimum by
-    /// itself, and whose usage gives the provider's own count of all that came before.
-    fn shortfall(&self) -> Option<u64> {
-        let Context {
-            history, options, ..
-        } = self;
-        let after_first_step = history.entries.len() == 2 && history.results().next().is_some();
-        let applies = after_first_step && options.marks && options.rewrite == Mode::Auto;
-        let counted = history
-            .ledger
-            .last()
-            .filter(|entry| applies && !entry.estimated)?
-            .usage
-            .input();
-        let minimum = options
-            .card
-            .cache
-            .top_up(self.prompt_size(), USUAL_CALLS.min(self.turns_left()))?;
-        let since = history
-            .live()
-            .skip(1)
-            .map(|(_, entry)| tokens::of_message(&entry.message, &mut at_least));
-        minimum
-            .checked_sub(counted + since.sum::<u64>())
-            .filter(|missing| *missing > 0)
+/// The shortest page of a file that brings `so_far` to `wanted` tokens, or else the whole file.
+fn shortest_page(
+    path: &str,
+    so_far: &str,
+    wanted: u64,
+    workspace: &Workspace,
+    secrets: &Secrets,
+) -> Option<Page> {
+    let file = workspace.locate(path).ok()?;
+    let missing = wanted.saturating_sub(at_least(so_far)) as usize;
+    // A token of source is two to eight bytes.
+    for bytes in (missing * 2..missing * 8 + 400).step_by(40) {
+        let page = read(file.real(), bytes, secrets).ok()?;
+        let is_enough = at_least(&format!("{so_far}{}", section(path, &page))) >= wanted;
+        if is_enough || page.is_whole() {
+            return Some(page);
+        }
     }
+    None
 }
 
 /// Source that the prompt does not hold: first what the task names, then what the output names, then manifests.
 fn likeliest(history: &History, workspace: &Workspace) -> Vec<String> {
-    let mut paths = visible(&workspace.root);
-    // Breadth first, and only so far: the files near the top are the ones that tell most.
-    for at in 0..200 {
-        if let Some(folder) = paths
-            .get(at)
-            .filter(|path| path.ends_with('/') && !FOREIGN.iter().any(|name| path.ends_with(name)))
-        {
-            let inside: Vec<_> = visible(&workspace.root.join(folder))
-                .iter()
-                .map(|name| format!("{folder}{name}"))
-                .collect();
-            paths.extend(inside);
-        }
-    }
-    let opened: Vec<_> = history
-        .steps()
-        .flat_map(|(_, step)| &step.calls)
-        .filter_map(|(call, _)| call.path())
+    let opened: HashSet<_> = history
+        .results()
+        .filter_map(|result| result.call.path())
         .collect();
-    let is_source = |path: &str| {
-        path.rsplit_once('.')
-            .is_some_and(|(_, extension)| SOURCE.contains(&extension))
-    };
-    paths.retain(|path| {
-        (is_source(path) || MANIFESTS.contains(&path.as_str()))
-            && !PRIVATE
-                .iter()
-                .any(|word| path.to_lowercase().contains(word))
-            && !opened.contains(path)
-            && !history.start.task.contains(&format!("<file {path}>"))
-    });
     let output: String = history
         .results()
-        .map(|(_, outcome, _)| outcome.text.as_str())
+        .map(|result| result.outcome.text.as_str())
         .collect();
+    let mut paths = Vec::new();
+    for entry in workspace
+        .walk(&workspace.root)
+        .max_depth(Some(MAX_DEPTH))
+        .build()
+        .flatten()
+        .take(FILES_LISTED)
+    {
+        let path = workspace.name_of(entry.path());
+        let is_in_prompt =
+            opened.contains(&path) || history.start.task.contains(&format!("<file {path}>"));
+        if may_be_sent(&path) && !is_in_prompt {
+            paths.push(path);
+        }
+    }
     paths.sort_by_cached_key(|path| {
-        (
-            !history.start.request.contains(path),
-            !output.contains(path),
-            !MANIFESTS.contains(&path.as_str()),
-        )
+        let rank = if history.start.request.contains(path) {
+            0
+        } else if output.contains(path) {
+            1
+        } else if MANIFESTS.contains(&path.as_str()) {
+            2
+        } else {
+            3
+        };
+        (rank, path.matches('/').count(), path.clone())
     });
     paths
+}
+
+fn may_be_sent(path: &str) -> bool {
+    let is_source = path
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| SOURCE.contains(&extension));
+    let is_private = PRIVATE
+        .iter()
+        .any(|word| path.to_lowercase().contains(word));
+    (is_source || MANIFESTS.contains(&path)) && !is_private
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::context::samples::*;
+    use crate::model::message::Usage;
+
+    fn missing(model: &str, first_output: &str) -> Option<u64> {
+        let mut history = started();
+        sent(
+            &mut history,
+            model,
+            0,
+            Usage {
+                fresh: 300,
+                ..Usage::default()
+            },
+        );
+        tested(&mut history, "ls", first_output, false);
+        shortfall(&history, &settings(model), 19)
+    }
+
+    #[test]
+    fn only_a_prompt_that_stays_under_a_costly_minimum_is_topped_up() {
+        assert!(missing("gpt-5.5", "a.js").is_some_and(|tokens| (690..724).contains(&tokens)));
+        assert_eq!(missing("gpt-5.5", &rows(100, "a")), None);
+        assert_eq!(missing("local", "a.js"), None);
+    }
 }

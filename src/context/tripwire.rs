@@ -11,12 +11,20 @@ use crate::tools::action::Action;
 
 const STRIKES: u32 = 3;
 
+/// The last time that an action ran.
+struct Sighting {
+    place: Place,
+    output_hash: u64,
+    /// The count of `Tripwire::disturbances` just after it.
+    disturbances: usize,
+}
+
 #[derive(Default)]
 pub struct Tripwire {
-    /// Each action's last result: its place, a hash of its output, and the file changes and commands before it.
-    earlier: HashMap<String, (Place, u64, usize, usize)>,
+    sightings: HashMap<Action, Sighting>,
     hasher: RandomState,
-    commands: usize,
+    /// Edits and commands so far: all that can change what a command prints.
+    disturbances: usize,
     fetches: u32,
     repeats: u32,
 }
@@ -24,43 +32,70 @@ pub struct Tripwire {
 impl Tripwire {
     /// Whether this action goes back for condensed text, in which case its output should be shown whole.
     pub fn observe(&mut self, action: &Action, output: &Output, history: &History) -> bool {
-        let Some(place) = history.pending().filter(|_| action.target().is_none()) else {
+        if action.target().is_some() {
+            self.disturbances += 1;
             return false;
-        };
-        let fetches = matches!(action, Action::Read { path, .. } if store::name_in(path).is_some_and(|name| history.condensed.contains(name)));
-        let (digest, changes, commands) = (
-            self.hasher.hash_one(&output.text),
-            history.changes.len(),
-            self.commands,
-        );
-        self.commands += usize::from(output.kind.is_log());
-        let earlier = self.earlier.insert(
-            format!("{action:?}"),
-            (place, digest, changes, self.commands),
-        );
-        // Running a test again after a change is work, not a repeat. A command may have made that change.
-        let repeats = earlier.is_some_and(|((at, n), old_digest, old_changes, old_commands)| {
-            let was_condensed = history.entries[at]
-                .results
-                .get(n)
-                .is_some_and(|result| result.condensed);
-            was_condensed
-                && old_changes == changes
-                && if output.kind.is_log() {
-                    old_commands == commands
-                } else {
-                    old_digest == digest
-                }
-        });
+        }
+        let fetches = fetches_condensed(action, history);
+        let repeats = self.repeats_condensed(action, output, history);
         self.fetches += u32::from(fetches);
         self.repeats += u32::from(repeats);
+        self.remember(action, output, history);
         fetches || repeats
     }
 
+    /// Why condensing should stop, once it should.
     pub fn reason(&self) -> Option<String> {
-        let (fetches, repeats) = (self.fetches, self.repeats);
-        (fetches + repeats >= STRIKES).then(|| {
-            format!("harm tripwire: the model fetched {fetches} originals and repeated {repeats} condensed calls, so condensing has stopped")
-        })
+        let Tripwire {
+            fetches, repeats, ..
+        } = self;
+        if fetches + repeats < STRIKES {
+            return None;
+        }
+        Some(format!(
+            "harm tripwire: the model fetched {fetches} originals and repeated {repeats} condensed calls, \
+             so condensing has stopped"
+        ))
     }
+
+    fn repeats_condensed(&self, action: &Action, output: &Output, history: &History) -> bool {
+        let Some(earlier) = self.sightings.get(action) else {
+            return false;
+        };
+        let was_condensed = history
+            .result(earlier.place)
+            .is_some_and(|result| result.facts.condensed);
+        // Running a test again after a change is work, not a repeat. Logs hold times, so they never match exactly.
+        let nothing_changed = if output.kind.is_log() {
+            earlier.disturbances == self.disturbances
+        } else {
+            earlier.output_hash == self.hasher.hash_one(&output.text)
+        };
+        was_condensed && nothing_changed
+    }
+
+    fn remember(&mut self, action: &Action, output: &Output, history: &History) {
+        if output.kind.is_log() {
+            self.disturbances += 1;
+        }
+        let Some(place) = history.pending() else {
+            return;
+        };
+        let output_hash = self.hasher.hash_one(&output.text);
+        self.sightings.insert(
+            action.clone(),
+            Sighting {
+                place,
+                output_hash,
+                disturbances: self.disturbances,
+            },
+        );
+    }
+}
+
+fn fetches_condensed(action: &Action, history: &History) -> bool {
+    let Action::Read { path, .. } = action else {
+        return false;
+    };
+    store::name_in(path).is_some_and(|name| history.condensed.contains(name))
 }

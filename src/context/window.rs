@@ -1,178 +1,186 @@
-//! Keeps the prompt inside the context window: learns its size, and summarises or cuts history to fit.
+//! Decides how the prompt stays inside the context window, and what an overflow error teaches. Pure.
 
-use super::{Context, Mode, compact, now};
-use crate::agent::caller;
-use crate::agent::caller::{Caller, side_call};
-use crate::model::message::{Purpose, Reply, Stop};
+use super::history::History;
+use super::{ContextSettings, Mode};
 use crate::model::{fault, tokens};
-use crate::rewriter::cut::{CutSizes, cut};
-use crate::rewriter::prompt;
-use crate::state::ending::{Ending, Status};
-use crate::state::event::Event;
+use crate::rewriter::cut::CutSizes;
+use crate::state::event::Place;
 
-impl Context {
-    /// Compacts if the window is nearly full, and gives the room that is left for the reply.
-    pub(super) fn fit_window(&mut self, caller: &mut dyn Caller) -> Result<u64, Ending> {
-        let Some(window) = self.options.window else {
-            return Ok(self.options.max_output);
+/// A reply needs this much to say anything.
+const LEAST_REPLY: u64 = 64;
+
+/// Results below this size are not worth cutting, and none is cut to less than half of it.
+const CUTTABLE_BYTES: usize = 1200;
+
+/// The prompt's size is an estimate, so a twentieth of the window stays free.
+fn usable(window: u64) -> u64 {
+    window - window / 20
+}
+
+/// The size that the prompt must be brought under, if it has grown past it.
+pub fn passed_limit(history: &History, settings: &ContextSettings) -> Option<u64> {
+    let window = settings.window.filter(|_| settings.compact != Mode::Off)?;
+    let limit = usable(window) - settings.max_output.min(window / 5);
+    (history.prompt_size() > limit).then_some(limit)
+}
+
+/// The most output to ask for.
+pub fn room_for_reply(history: &History, settings: &ContextSettings) -> u64 {
+    let Some(window) = settings.window else {
+        return settings.max_output;
+    };
+    let free = usable(window).saturating_sub(history.prompt_size());
+    settings.max_output.min(free.max(LEAST_REPLY))
+}
+
+/// The tokens of history to keep: well under `limit`, so that the next turn does not have to compact again.
+pub fn history_to_keep(history: &History, limit: u64) -> u64 {
+    let steps = history.tokens_from(1);
+    let fixed = history.prompt_size().saturating_sub(steps);
+    (limit.saturating_sub(fixed) / 3).min(steps / 2)
+}
+
+/// Where a summary was not enough, the results that are left share the excess, each by its size.
+pub fn cuts(history: &History, limit: u64) -> Vec<(Place, CutSizes)> {
+    let excess = history.prompt_size().saturating_sub(limit);
+    if excess == 0 {
+        return Vec::new();
+    }
+    let large: Vec<_> = history
+        .results()
+        .filter(|result| result.outcome.text.len() > CUTTABLE_BYTES)
+        .collect();
+    let total: u64 = large
+        .iter()
+        .map(|result| tokens::estimate(&result.outcome.text))
+        .sum();
+    let mut cuts = Vec::new();
+    for result in large {
+        let text = &result.outcome.text;
+        let share = text.len() as u64 * total.saturating_sub(excess) / total.max(1);
+        // A quarter goes to spare, for the note and for the error of the estimate.
+        let room = (share as usize * 3 / 4).max(CUTTABLE_BYTES / 2);
+        let sizes = CutSizes {
+            head: room / 2,
+            tail: room / 4,
+            failures: room / 4,
+            context: 0,
         };
-        // The size is an estimate, so a twentieth of the window stays free.
-        let usable = window - window / 20;
-        let limit = usable - self.options.max_output.min(window / 5);
-        if self.prompt_size() > limit && self.options.compact != Mode::Off {
-            self.make_room(caller, limit, "the window is nearly full");
-            if self.prompt_size() > window {
-                let sizes = format!(
-                    "about {} tokens in a window of {window}",
-                    self.prompt_size()
-                );
-                return Err(
-                    Status::ProviderError.because(format!("{sizes}: {}", caller::TOO_LARGE))
-                );
-            }
+        if !sizes.fits(text) {
+            cuts.push((result.place, sizes));
         }
-        Ok(self
-            .options
-            .max_output
-            .min(usable.saturating_sub(self.prompt_size()).max(64)))
     }
+    cuts
+}
 
-    /// Whether a request that was fitted to the window overflowed it with a reply's ceiling that can still be halved.
-    /// A server's template can make a small prompt twice its estimate.
-    pub(super) fn asked_too_much(
-        &self,
-        message: &str,
-        named: Option<u64>,
-        max_output: u64,
-    ) -> bool {
-        let is_roomy = named.is_some_and(|window| max_output > window / 5);
-        named == self.options.window && is_roomy && fault::is_about_output(message)
-    }
+/// A provider's refusal of a request as too large.
+pub struct Overflow<'a> {
+    pub message: &'a str,
+    pub named_window: Option<u64>,
+    /// The output that the request asked for.
+    pub max_output: u64,
+}
 
-    /// Reacts to an overflow error, and says whether the next request will be smaller.
-    pub(super) fn learn_window(
-        &mut self,
-        caller: &mut dyn Caller,
-        named: Option<u64>,
-        max_output: u64,
-    ) -> bool {
-        let size = self.prompt_size();
-        if let Some(window) =
-            named.filter(|window| self.options.window.is_none_or(|known| *window < known))
-        {
-            self.options.window = Some(window);
-            self.watcher
-                .note(&format!("the server's context window is {window} tokens"));
-            // If that explains the error, fitting the window cures it.
-            if size + max_output > window && (size < window || self.options.compact != Mode::Off) {
-                return true;
-            }
-        }
-        if self.options.compact != Mode::Off {
-            self.make_room(caller, size * 3 / 4, "the provider reported an overflow");
-        }
+#[derive(Debug, PartialEq)]
+pub enum Remedy {
+    /// The window was known, and the reply's ceiling took too much of it.
+    HalveReply,
+    /// A smaller window explains the error, so fitting the next request to it is the cure.
+    FitTo { window: u64 },
+    /// The prompt itself was too large. `window` is the best guess from now on.
+    Shrink { limit: u64, window: u64 },
+}
+
+pub fn remedy(history: &History, settings: &ContextSettings, overflow: &Overflow) -> Remedy {
+    let size = history.prompt_size();
+    let known = settings.window.unwrap_or(u64::MAX);
+    let limit = size * 3 / 4;
+    let Some(named) = overflow.named_window else {
         // An error with no figure still shows that this much was too much.
-        if named.is_none() {
-            self.options.window =
-                Some((size + max_output / 2).min(self.options.window.unwrap_or(u64::MAX)));
+        return Remedy::Shrink {
+            limit,
+            window: known.min(size + overflow.max_output / 2),
+        };
+    };
+    // A server's template can make a small prompt twice its estimate.
+    let reply_is_roomy = overflow.max_output > named / 5;
+    if named == known && reply_is_roomy && fault::is_about_output(overflow.message) {
+        return Remedy::HalveReply;
+    }
+    let explains_it = named < known && size + overflow.max_output > named;
+    let can_fit = size < named || settings.compact != Mode::Off;
+    if explains_it && can_fit {
+        return Remedy::FitTo { window: named };
+    }
+    Remedy::Shrink {
+        limit,
+        window: known.min(named),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::context::samples::*;
+
+    fn filled() -> History {
+        let mut history = started();
+        tested(&mut history, "make", &rows(400, "a"), false);
+        history
+    }
+
+    fn windowed(window: Option<u64>) -> ContextSettings {
+        ContextSettings {
+            window,
+            ..settings("local")
         }
-        self.prompt_size() < size || named.is_none() && max_output > 1024
     }
 
-    /// Summarises all but the last `keep` tokens. If it is `needed`, a list of the calls will do for a summary.
-    pub(super) fn compact(&mut self, caller: &mut dyn Caller, keep: u64, needed: bool, why: &str) {
-        let Some(through) = compact::boundary(&self.history, keep) else {
-            return;
-        };
-        let Ok(handle) = self
-            .store
-            .put(&compact::transcript(&self.history, through, usize::MAX))
-        else {
-            return;
-        };
-        // Half the window at three bytes a token, so that the summary's own request fits.
-        let room = self
-            .options
-            .window
-            .map_or(usize::MAX, |window| window as usize * 3 / 2)
-            .min(200_000);
-        let task = prompt::ends(&self.history.start.request, room / 8);
-        let text = format!(
-            "Task: {task}\n\n{}",
-            compact::transcript(&self.history, through, room)
+    #[test]
+    fn a_prompt_must_leave_room_for_the_reply() {
+        assert_eq!(passed_limit(&filled(), &windowed(None)), None);
+        assert_eq!(passed_limit(&filled(), &windowed(Some(8000))), None);
+        assert_eq!(passed_limit(&filled(), &windowed(Some(4000))), Some(3000));
+        assert_eq!(
+            room_for_reply(&filled(), &windowed(Some(6000))),
+            5700 - filled().prompt_size()
         );
-        let ceiling = if self.options.card.reasons { 4096 } else { 700 }
-            .min(self.options.window.map_or(u64::MAX, |window| window / 4));
-        let mut booked = Vec::new();
-        let reply = side_call(
-            caller,
-            Purpose::Summary,
-            self.history.turns + 1,
-            (prompt::SUMMARY, text, ceiling),
-            &mut booked,
+        assert_eq!(
+            (cuts(&filled(), 9000).len(), cuts(&filled(), 2000).len()),
+            (0, 1)
         );
-        self.book(booked, now());
-        let usable = |reply: &Reply| {
-            matches!(reply.stop, Stop::Complete | Stop::CutOff) && !reply.text.trim().is_empty()
-        };
-        let summary = match reply.ok().filter(usable) {
-            Some(reply) => reply.text,
-            None if needed => compact::calls_made(&self.history, through),
-            None => return self.decide(format!("{why}, but no summary came"), None),
-        };
-        let before = self.history.tokens();
-        self.record(Event::Compact {
-            through,
-            text: compact::note(&self.history, through, &summary) + &handle.pointer(),
-        });
-        let outcome = format!(
-            "summarised steps up to {through}, from about {before} to {} tokens: {why}",
-            self.history.tokens()
-        );
-        self.watcher.note(&outcome);
-        self.decide(outcome, None);
     }
 
-    /// Brings the prompt well under `limit`, so that the next turn does not have to do it again.
-    fn make_room(&mut self, caller: &mut dyn Caller, limit: u64, why: &str) {
-        let history = self.history.tokens_from(1);
-        let fixed = self.prompt_size().saturating_sub(history);
-        self.compact(
-            caller,
-            (limit.saturating_sub(fixed) / 3).min(history / 2),
-            true,
-            why,
-        );
-        let excess = self.prompt_size().saturating_sub(limit);
-        let large = self
-            .history
-            .results()
-            .filter(|(_, outcome, _)| excess > 0 && outcome.text.len() > 1200);
-        let large: Vec<_> = large
-            .map(|(place, outcome, _)| (place, outcome.text.clone()))
-            .collect();
-        // What is left is the latest step, whose results can still be cut down to their ends and their failures.
-        let total = large
-            .iter()
-            .map(|(_, text)| tokens::estimate(text))
-            .sum::<u64>()
-            .max(1);
-        for (place, text) in large {
-            let room = text.len() as u64 * total.saturating_sub(excess) / total * 3 / 4;
-            let room = (room as usize).max(600);
-            let budget = CutSizes {
-                head: room / 2,
-                tail: room / 4,
-                failures: room / 4,
-                context: 0,
+    #[test]
+    fn an_overflow_gets_the_remedy_that_explains_it() {
+        let size = filled().prompt_size();
+        let limit = size * 3 / 4;
+        for (known, named_window, expected) in [
+            (None, Some(6000), Remedy::FitTo { window: 6000 }),
+            (Some(6000), Some(6000), Remedy::HalveReply),
+            (
+                None,
+                Some(90_000),
+                Remedy::Shrink {
+                    limit,
+                    window: 90_000,
+                },
+            ),
+            (
+                None,
+                None,
+                Remedy::Shrink {
+                    limit,
+                    window: size + 2048,
+                },
+            ),
+        ] {
+            let overflow = Overflow {
+                message: "too many completion tokens",
+                named_window,
+                max_output: 4096,
             };
-            if let (false, Ok(handle)) = (budget.fits(&text), self.store.put(&text)) {
-                self.decide(format!("step {}: cut to fit the window", place.0), None);
-                self.record(Event::Rewrite {
-                    place,
-                    text: cut(&text, budget, &handle, true),
-                });
-            }
+            assert_eq!(remedy(&filled(), &windowed(known), &overflow), expected);
         }
     }
 }

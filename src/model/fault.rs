@@ -22,6 +22,8 @@ pub enum Fault {
     },
     /// The body was refused, perhaps over a field that can go.
     Rejected(String),
+    /// The body was refused, and later ones are changed as this says.
+    Adapted(String),
     /// Reasoning data in the history is no longer valid.
     StaleReasoning(String),
     /// The text began to repeat itself, or ran past the size cap.
@@ -46,6 +48,7 @@ impl std::fmt::Display for Fault {
                 f.write_str(message)
             }
             Fault::Rejected(text)
+            | Fault::Adapted(text)
             | Fault::StaleReasoning(text)
             | Fault::Runaway(text)
             | Fault::Final(text) => f.write_str(text),

@@ -68,6 +68,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
+#[derive(Clone)]
 pub struct Request<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
@@ -133,20 +134,24 @@ impl std::ops::AddAssign for Usage {
 }
 
 /// Why a request is made. It travels in a header, so that a gateway can account for each kind apart.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Purpose {
     Turn,
     Rewrite,
     Summary,
+    /// The last turn again, to keep its cache.
+    Refresh,
 }
 
 impl Purpose {
     pub fn name(self) -> &'static str {
-        match self {
-            Purpose::Turn => "turn",
-            Purpose::Rewrite => "rewrite",
-            Purpose::Summary => "summary",
-        }
+        self.into()
+    }
+
+    /// Whether its prompt is one of its own, which a side model can take.
+    pub fn stands_alone(self) -> bool {
+        matches!(self, Purpose::Rewrite | Purpose::Summary)
     }
 }

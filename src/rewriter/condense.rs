@@ -1,39 +1,59 @@
 //! The free rewriter: rules that only leave whole lines out, with a note where they went. Pure.
 //! Whatever the gate protects stays, unless the prompt holds it further up.
 
-use std::collections::HashSet;
-
 use super::facts;
 use super::facts::{Kept, PASSING, pattern};
 use super::held;
+use super::totals::TOTALS;
 
 /// Larger output is only cut, which takes one pass.
 const MAX_BYTES: usize = 1 << 20;
 
-/// About twice the size of the pointer line that a condensed text has to carry.
-const MIN_SAVING: usize = 250;
+/// A condensed text carries a pointer line that costs as much as 150 bytes of a log, and may send the model back.
+const MIN_SAVING: usize = 500;
 
+/// A shorter stretch saves no more than its note costs.
+const MIN_STRETCH: usize = 80;
+
+/// In a short report, the source that pytest quotes is the quickest way to see the test.
+const SHORT_REPORT: usize = 2000;
+
+/// An old log keeps this many of its last lines.
+const LAST_LINES: usize = 3;
+
+/// What may be folded, besides blocks that the prompt holds already.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rules {
-    /// Source, search hits and diffs: only what the prompt holds already.
+    /// Source, search hits and diffs: nothing.
     Verbatim,
+    /// Caches and dependencies.
     Listing,
-    Log,
-    /// The log of tests, a build or an install, in which a program's routine messages are not what was asked for.
-    Run,
-    /// A log that has been acted on: only what the gate protects, and the end.
+    /// The output of an unknown program, where any line may be a result: a line that repeats the one before it.
+    Results,
+    /// The log of a test runner, a build or an install: that, and its routine messages.
+    Chatter,
+    /// A log that has been acted on: all but what the gate protects, and the end.
     OldLog,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 enum Waste {
+    #[strum(serialize = "passing tests")]
     Passing,
+    #[strum(serialize = "banners")]
     Banner,
+    #[strum(serialize = "progress")]
     Progress,
+    #[strum(serialize = "repeats of the line above")]
     Repeated,
+    #[strum(serialize = "caches and dependencies")]
     Generated,
+    #[strum(serialize = "source")]
     Quoted,
+    #[strum(serialize = "old output")]
     Old,
+    /// With the index of the held text.
+    #[strum(serialize = "same as shown above")]
     Held(usize),
 }
 
@@ -61,10 +81,6 @@ pattern!(
     GENERATED =
         r"(?:^|/)(?:__pycache__|node_modules|\.git|\.venv|\.pytest_cache|\.mypy_cache)/.|\.pyc$"
 );
-// A log's own stamp. A time further on in a line may be a result.
-pattern!(
-    STAMP = r"^\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]? +([\[A-Za-z].*)"
-);
 
 pub struct Condensed {
     pub text: String,
@@ -79,94 +95,52 @@ pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
     }
     let lines: Vec<_> = facts::lines(text).collect();
     let mut waste = classify(&lines, rules);
-    let mut above = String::new();
-    for run in held::runs(text, held) {
-        // The run's ends stay, to show which lines are meant; so do totals, which say how things stand now.
-        let anchor = usize::from(run.lines.len() < lines.len() || rules != Rules::Verbatim);
-        for at in run.lines.start + anchor..run.lines.end - 1 {
-            if waste[at].is_none()
-                && (rules == Rules::Verbatim || facts::counts(lines[at]).next().is_none())
-            {
-                waste[at] = Some(Waste::Held(run.source));
-                above += lines[at];
-            }
-        }
-    }
-    // The last line is the command's verdict, unless it is one long progress bar.
+    let further_up = mark_held(&lines, rules, held, &mut waste);
+    // The last line is the command's verdict.
     let last = lines.iter().rposition(|line| !line.trim().is_empty())?;
-    if waste[last] != Some(Waste::Progress) || lines[last].len() < 1000 {
-        waste[last..].fill(None);
-    }
-    if waste.iter().all(Option::is_none) {
-        return None;
-    }
-    // What is held is in the request word for word, so only the other kinds can lose anything.
-    let lossy = waste
+    waste[last..].fill(None);
+    // What is held or repeated is in the request word for word, so only the other kinds can lose anything.
+    let is_lossy = waste
         .iter()
         .flatten()
-        .any(|kind| !matches!(kind, Waste::Held(_)));
-    if lossy {
-        protect(text, &lines, &mut waste, &above);
+        .any(|kind| !matches!(kind, Waste::Held(_) | Waste::Repeated));
+    if is_lossy {
+        protect(text, &lines, &mut waste, &further_up);
     }
     let condensed = render(&lines, &waste);
-    let passes = || {
-        !lossy || facts::loss(text, &Kept::new(format!("{}\n{above}", condensed.text))).is_none()
-    };
-    (condensed.text.len() + MIN_SAVING <= text.len() && passes()).then_some(condensed)
-}
-
-/// Whether most lines are stamped with the time, or are passing tests and progress.
-pub fn looks_like_log(text: &str) -> bool {
-    pattern!(STAMPED = r"^.{0,60}\d\d:\d\d:\d\d");
-    let sample: Vec<_> = facts::lines(text)
-        .filter(|line| !line.trim().is_empty())
-        .take(300)
-        .map(str::as_bytes)
-        .collect();
-    let logged = sample
-        .iter()
-        .filter(|line| STAMPED.is_match(line) || PASSING.is_match(line) || PROGRESS.is_match(line));
-    logged.count() * 2 > sample.len()
+    if condensed.text.len() + MIN_SAVING > text.len() {
+        return None;
+    }
+    if is_lossy
+        && facts::loss(
+            text,
+            &Kept::new(format!("{}\n{further_up}", condensed.text)),
+        )
+        .is_some()
+    {
+        return None;
+    }
+    Some(condensed)
 }
 
 fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
-    let (mut seen, mut previous) = (HashSet::new(), None);
-    let mut is_repeat = |at: usize| {
-        let line = lines[at].as_bytes();
-        let words = STAMP
-            .captures(line)
-            .and_then(|groups| groups.get(1))
-            .map_or(line, |words| words.as_bytes());
-        let follows_itself = previous.replace((at + 1, words)) == Some((at, words));
-        // Short lines, such as a column of `True` and `False`, are results whose order matters.
-        !seen.insert(words) && (follows_itself || words.len() > 20)
-    };
-    let mut before = None;
-    let kind = |(at, line): (usize, &&str)| {
-        let bytes = line.as_bytes();
-        before = match rules {
+    let mut waste: Vec<Option<Waste>> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let before = waste.last().copied().flatten();
+        let repeated = (index > 0 && lines[index - 1] == *line).then_some(Waste::Repeated);
+        waste.push(match rules {
             Rules::Verbatim => None,
-            Rules::Listing => GENERATED.is_match(bytes).then_some(Waste::Generated),
-            Rules::OldLog => (at + 3 < lines.len()).then_some(Waste::Old),
-            _ if line.trim().is_empty() => before,
-            _ if PASSING.is_match(bytes) => Some(Waste::Passing),
-            _ if before == Some(Waste::Passing) && TEST_DETAIL.is_match(bytes) => before,
-            // npm echoes the script under its banner.
-            _ if BANNER.is_match(bytes)
-                || before == Some(Waste::Banner) && line.starts_with("> ") =>
-            {
-                Some(Waste::Banner)
-            }
-            _ if PROGRESS.is_match(bytes) || rules == Rules::Run && ROUTINE.is_match(bytes) => {
-                Some(Waste::Progress)
-            }
-            _ => is_repeat(at).then_some(Waste::Repeated),
-        };
-        before
-    };
-    let mut waste: Vec<_> = lines.iter().enumerate().map(kind).collect();
-    if rules == Rules::Run && lines.iter().map(|line| line.len()).sum::<usize>() > 2000 {
-        fold_quoted_source(lines, &mut waste);
+            Rules::Listing => GENERATED
+                .is_match(line.as_bytes())
+                .then_some(Waste::Generated),
+            Rules::Results => repeated,
+            Rules::Chatter => chatter(line, before).or(repeated),
+            Rules::OldLog => (index + LAST_LINES < lines.len()).then_some(Waste::Old),
+        });
+    }
+    if rules == Rules::Chatter && lines.iter().map(|line| line.len()).sum::<usize>() > SHORT_REPORT
+    {
+        mark_quoted_source(lines, &mut waste);
     }
     // A listing of nothing but such files is what was asked for.
     if rules == Rules::Listing && waste.iter().all(Option::is_some) {
@@ -175,33 +149,68 @@ fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
     waste
 }
 
+/// `before` is what the line above was.
+fn chatter(line: &str, before: Option<Waste>) -> Option<Waste> {
+    let bytes = line.as_bytes();
+    let is_test_detail = before == Some(Waste::Passing) && TEST_DETAIL.is_match(bytes);
+    // npm echoes the script under its banner.
+    let is_echo = before == Some(Waste::Banner) && line.starts_with("> ");
+    if line.trim().is_empty() {
+        before.filter(|before| *before != Waste::Repeated)
+    } else if is_test_detail || PASSING.is_match(bytes) {
+        Some(Waste::Passing)
+    } else if is_echo || BANNER.is_match(bytes) {
+        Some(Waste::Banner)
+    } else if PROGRESS.is_match(bytes) || ROUTINE.is_match(bytes) {
+        Some(Waste::Progress)
+    } else {
+        None
+    }
+}
+
 /// For each frame, pytest quotes the whole function above the line that failed. Its first and last lines stay.
-fn fold_quoted_source(lines: &[&str], waste: &mut [Option<Waste>]) {
-    for failed in (0..lines.len()).filter(|at| lines[*at].starts_with(">   ")) {
+fn mark_quoted_source(lines: &[&str], waste: &mut [Option<Waste>]) {
+    for failed in (0..lines.len()).filter(|index| lines[*index].starts_with(">   ")) {
         let quoted = lines[..failed]
             .iter()
             .rev()
             .take_while(|line| line.starts_with("    "))
             .count();
-        for waste in waste[failed - quoted..failed]
-            .iter_mut()
-            .skip(1)
-            .rev()
-            .skip(3)
-        {
-            waste.get_or_insert(Waste::Quoted);
+        let middle = failed - quoted + 1..failed.saturating_sub(LAST_LINES);
+        for index in middle {
+            waste[index].get_or_insert(Waste::Quoted);
         }
     }
 }
 
+/// Marks the blocks that the prompt holds, and gives their text.
+fn mark_held(lines: &[&str], rules: Rules, held: &[&str], waste: &mut [Option<Waste>]) -> String {
+    let mut further_up = String::new();
+    for block in held::blocks(lines, held) {
+        // A block's two ends stay, to show which lines are meant.
+        for index in block.lines.start + 1..block.lines.end - 1 {
+            // So do totals, which say how things stand now.
+            let is_total = rules != Rules::Verbatim && TOTALS.is_match(lines[index].as_bytes());
+            if !is_total {
+                waste[index] = Some(Waste::Held(block.source));
+                further_up += lines[index];
+            }
+        }
+    }
+    further_up
+}
+
 /// Brings back each line without which the gate would refuse the result.
-fn protect(text: &str, lines: &[&str], waste: &mut [Option<Waste>], above: &str) {
-    let staying = lines
+fn protect(text: &str, lines: &[&str], waste: &mut [Option<Waste>], further_up: &str) {
+    let mut staying = format!("{further_up}\n");
+    for (line, _) in lines
         .iter()
         .zip(&*waste)
         .filter(|(_, waste)| waste.is_none())
-        .map(|(line, _)| *line);
-    let mut kept = Kept::new([above, "\n"].into_iter().chain(staying).collect());
+    {
+        staying += line;
+    }
+    let mut kept = Kept::new(staying);
     for (line, waste) in facts::in_context(text).zip(waste) {
         if waste.is_some() && kept.loss(line).is_some() {
             *waste = None;
@@ -215,51 +224,31 @@ fn render(lines: &[&str], waste: &[Option<Waste>]) -> Condensed {
         text: String::new(),
         leans_on: Vec::new(),
     };
-    let mut at = 0;
-    for run in waste.chunk_by(|a, b| a.is_some() == b.is_some()) {
-        let text = lines[at..at + run.len()].concat();
-        at += run.len();
-        let mut kinds = Vec::new();
-        for kind in run.iter().flatten().map(label) {
-            if !kinds.contains(&kind) {
-                kinds.push(kind);
-            }
-        }
-        // A few repeated lines under different headings are usually results, whose order matters.
-        let least = match kinds[..] {
-            ["repeats"] => 200,
-            ["banners"] => 30,
-            _ => 80,
-        };
-        if kinds.is_empty() || text.len() < least {
+    let mut start = 0;
+    // A count of repeats must be exact, so they share a note with no other kind.
+    let is_repeat = |waste: &Option<Waste>| *waste == Some(Waste::Repeated);
+    for stretch in waste.chunk_by(|a, b| a.is_some() == b.is_some() && is_repeat(a) == is_repeat(b))
+    {
+        let text = lines[start..start + stretch.len()].concat();
+        start += stretch.len();
+        if stretch[0].is_none() || text.len() < MIN_STRETCH {
             out.text += &text;
             continue;
         }
-        out.text += &format!("[{} lines: {}]\n", run.len(), kinds.join(", "));
-        out.leans_on.extend(run.iter().filter_map(|kind| {
-            if let Some(Waste::Held(source)) = kind {
-                Some(source)
-            } else {
-                None
+        let mut labels: Vec<&str> = Vec::new();
+        for kind in stretch.iter().flatten() {
+            if !labels.contains(&kind.into()) {
+                labels.push(kind.into());
             }
-        }));
+            if let Waste::Held(source) = kind {
+                out.leans_on.push(*source);
+            }
+        }
+        out.text += &format!("[{} lines: {}]\n", stretch.len(), labels.join(", "));
     }
     out.leans_on.sort_unstable();
     out.leans_on.dedup();
     out
-}
-
-fn label(waste: &Waste) -> &'static str {
-    match waste {
-        Waste::Passing => "passing tests",
-        Waste::Banner => "banners",
-        Waste::Progress => "progress",
-        Waste::Repeated => "repeats",
-        Waste::Generated => "caches and dependencies",
-        Waste::Quoted => "source",
-        Waste::Old => "old output",
-        Waste::Held(_) => "same as shown above",
-    }
 }
 
 #[cfg(test)]

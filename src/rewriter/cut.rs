@@ -1,4 +1,4 @@
-//! Fits long output to a budget: its two ends, and the failure lines between them. Pure, and one pass.
+//! Fits long output to a size: its two ends, and the runner's totals and the failure lines between them. Pure, and one pass.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,6 +7,8 @@ use regex::bytes::Regex;
 
 use super::facts;
 use super::facts::{FAILURE, LOCATION, pattern};
+use super::totals::TOTALS;
+use crate::base::text::join;
 use crate::state::store::Handle;
 
 /// Sizes in bytes.
@@ -44,148 +46,215 @@ pattern!(
     GRAVE = r"FAIL|ERROR|FATAL|Error:|Exception:|(?i:\b(?:error|fatal|panic)(?:\[\w+\]| \w*\d)?:)|panicked|not ok |ERR!"
 );
 
-/// `paged` says that `text` starts as the handle's original does, so that the note can give a line to go on from.
-pub fn cut(text: &str, budget: CutSizes, handle: &Handle, paged: bool) -> String {
-    let mut start = text.floor_char_boundary(budget.head);
-    let mut end = text
-        .ceil_char_boundary(text.len().saturating_sub(budget.tail))
-        .max(start);
-    // Cut between lines, unless that gives up most of an end.
-    start = text[..start]
-        .rfind('\n')
-        .map(|at| at + 1)
-        .filter(|at| *at > start / 2)
-        .unwrap_or(start);
-    end += text[end..]
-        .find('\n')
-        .map(|at| at + 1)
-        .filter(|at| *at < budget.tail / 2)
-        .unwrap_or(0);
-    let (head, middle, tail) = (&text[..start], &text[start..end], &text[end..]);
-    let (kept, unshown) = salvage(middle, budget, explanations(text, start..end, budget));
+/// Bounds on the work for one text. Explanations need a look at every line, which is too slow for megabytes.
+const EXPLAINED_BYTES: usize = 1 << 20;
+const LINES_PER_RANK: usize = 2000;
+const LOCATIONS: usize = 200;
 
-    let line_count = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
-    let gone = middle.len() - kept.iter().map(Range::len).sum::<usize>();
-    let lines = line_count(middle)
-        - kept
-            .iter()
-            .map(|range| line_count(&middle[range.clone()]))
-            .sum::<usize>();
-    let mut out = format!(
-        "{head}{}[cut {lines} lines, {gone} bytes",
-        if head.ends_with('\n') { "" } else { "\n" }
+/// The last so many lines of totals stay, whatever the sizes. Cargo and Maven print one for each target.
+const TOTALS_KEPT: usize = 12;
+
+/// There is no `handle` if the original could not be stored. `paged` says that `text` starts as the original does,
+/// so that the note can give a line to go on from.
+pub fn cut(text: &str, sizes: CutSizes, handle: Option<&Handle>, paged: bool) -> String {
+    let between = middle_of(text, sizes);
+    let (head, middle, tail) = (
+        &text[..between.start],
+        &text[between.clone()],
+        &text[between.end..],
     );
-    if unshown > 0 {
-        out += &format!(", {unshown} more lines about failures among them");
+    let Salvage {
+        kept,
+        unshown_failures,
+    } = salvage(middle, sizes, explanations(text, between, sizes));
+
+    let kept_text: String = kept.iter().map(|range| &middle[range.clone()]).collect();
+    let lines = count_lines(middle) - count_lines(&kept_text);
+    let mut note = format!(
+        "[cut {lines} lines, {} bytes",
+        middle.len() - kept_text.len()
+    );
+    if unshown_failures > 0 {
+        note += &format!(", {unshown_failures} more lines about failures among them");
     }
-    out += &format!("; read_file {}", handle.marker());
-    out += &if paged {
-        format!(" offset={}]\n", line_count(head) + 1)
-    } else {
-        "]\n".into()
+    note += &match handle {
+        Some(handle) if paged => format!(
+            "; read_file {} offset={}]\n",
+            handle.marker(),
+            count_lines(head) + 1
+        ),
+        Some(handle) => format!("; read_file {}]\n", handle.marker()),
+        None => "; they could not be stored, so ask for less at a time]\n".into(),
     };
-    let mut shown_to = 0;
-    for range in &kept {
-        let line = &middle[range.clone()];
-        out.extend([
-            if 0 < shown_to && shown_to < range.start {
-                "[…]\n"
-            } else {
-                ""
-            },
-            line,
-        ]);
-        out += if line.ends_with('\n') { "" } else { "\n" };
-        shown_to = range.end;
+    join([head, &note, &with_gaps(middle, &kept), tail])
+}
+
+fn count_lines(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
+
+/// What lies between the head and the tail. The cuts fall between lines, unless that gives up most of an end.
+fn middle_of(text: &str, sizes: CutSizes) -> Range<usize> {
+    let mut start = text.floor_char_boundary(sizes.head);
+    let mut end = text
+        .ceil_char_boundary(text.len().saturating_sub(sizes.tail))
+        .max(start);
+    if let Some(line_end) = text[..start]
+        .rfind('\n')
+        .filter(|line_end| *line_end >= start / 2)
+    {
+        start = line_end + 1;
     }
-    out + if 0 < shown_to && shown_to < middle.len() {
-        "[…]\n"
-    } else {
-        ""
-    } + tail
+    if let Some(distance) = text[end..]
+        .find('\n')
+        .filter(|distance| distance + 1 < sizes.tail / 2)
+    {
+        end += distance + 1;
+    }
+    start..end
+}
+
+/// The kept lines, with a mark wherever something is missing after one.
+fn with_gaps(middle: &str, kept: &[Range<usize>]) -> String {
+    let mut text = String::new();
+    for (index, range) in kept.iter().enumerate() {
+        text += &middle[range.clone()];
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        let next_start = kept.get(index + 1).map_or(middle.len(), |next| next.start);
+        if range.end < next_start {
+            text += "[…]\n";
+        }
+    }
+    text
 }
 
 /// The lines in `middle` that explain a failure, as ranges of it. What shows that may stand before the middle.
-fn explanations(text: &str, middle: Range<usize>, budget: CutSizes) -> Vec<Range<usize>> {
-    // This looks at every line, which is too slow for megabytes.
-    let looked_at = if budget.context == 0 {
-        0
-    } else {
-        text.floor_char_boundary(middle.end.min(1 << 20))
-    };
-    let ranges = facts::in_context(&text[..looked_at]).scan(0, |at, line| {
-        *at += line.text.len();
-        Some((*at - line.text.len()..*at, line.explains))
-    });
-    let inside = ranges.filter(|(range, explains)| *explains && range.start >= middle.start);
-    inside
-        .map(|(range, _)| range.start - middle.start..range.end - middle.start)
-        .collect()
+fn explanations(text: &str, middle: Range<usize>, sizes: CutSizes) -> Vec<Range<usize>> {
+    if sizes.context == 0 {
+        return Vec::new();
+    }
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    for line in
+        facts::in_context(&text[..text.floor_char_boundary(middle.end.min(EXPLAINED_BYTES))])
+    {
+        if line.explains && start >= middle.start {
+            ranges.push(start - middle.start..start - middle.start + line.text.len());
+        }
+        start += line.text.len();
+    }
+    ranges
 }
 
-/// The ranges to keep, in order, and how many distinct failure lines found no room.
-fn salvage(
-    text: &str,
-    budget: CutSizes,
-    explanations: Vec<Range<usize>>,
-) -> (Vec<Range<usize>>, usize) {
-    // By rank: grave and of a new shape; of a new shape; a variation on an earlier line.
-    let mut ranks: [Vec<Range<usize>>; 3] = Default::default();
-    let (mut seen, mut shapes) = (HashSet::new(), HashSet::new());
-    let mut failures = 0;
-    for range in matching_lines(text, &FAILURE) {
-        let line = &text[range.clone()];
-        let grave = GRAVE.is_match(line.as_bytes());
-        // With no room for context this is a page of source, where only the gravest lines are likely to be failures.
-        if seen.contains(line) || !facts::reports_failure(line) || budget.context == 0 && !grave {
-            continue;
-        }
-        failures += 1;
-        let shape = line.replace(|c: char| c.is_ascii_digit(), "");
-        let rank = if shapes.contains(&shape) {
-            2
-        } else {
-            usize::from(!grave)
-        };
-        if ranks[rank].len() < 2000 {
-            ranks[rank].push(range);
-            seen.insert(line);
-            shapes.insert(shape);
-        }
-    }
-    let mut kept = fill(ranks.into_iter().flatten(), budget.failures);
-    let unshown = failures - kept.len();
-    let around = kept.iter().flat_map(|line| {
+struct Salvage {
+    /// In order.
+    kept: Vec<Range<usize>>,
+    /// Distinct failure lines that found no room.
+    unshown_failures: usize,
+}
+
+fn salvage(text: &str, sizes: CutSizes, explanations: Vec<Range<usize>>) -> Salvage {
+    // With no room for context this is a page of source, where only the gravest lines are likely to be failures.
+    let failures = FailureLines::of(text, sizes.context == 0);
+    let mut kept = Vec::new();
+    keep_what_fits(text, &mut kept, failures.by_rank(), sizes.failures);
+    let unshown_failures = failures.count - kept.len();
+
+    let mut context = explanations;
+    for line in &kept {
         let next = line_at(text, line.end);
-        [
+        context.extend([
             line_at(text, next.end),
             next,
             line_at(text, line.start.saturating_sub(1)),
-        ]
-    });
-    let context = explanations
-        .into_iter()
-        .chain(around)
-        .chain(matching_lines(text, &LOCATION).take(200));
-    let apart = |range: &Range<usize>| {
-        kept.iter()
-            .all(|line| line.end <= range.start || range.end <= line.start)
-    };
-    let is_new =
-        |range: &Range<usize>| range.len() > 1 && apart(range) && seen.insert(&text[range.clone()]);
-    kept.extend(fill(context.filter(is_new), budget.context));
+        ]);
+    }
+    context.extend(matching_lines(text, &LOCATION).take(LOCATIONS));
+    let totals: Vec<_> = matching_lines(text, &TOTALS).collect();
+    keep_what_fits(
+        text,
+        &mut kept,
+        totals.into_iter().rev().take(TOTALS_KEPT),
+        usize::MAX,
+    );
+    keep_what_fits(text, &mut kept, context.into_iter(), sizes.context);
     kept.sort_by_key(|range| range.start);
-    (kept, unshown)
+    Salvage {
+        kept,
+        unshown_failures,
+    }
 }
 
-fn fill(ranges: impl Iterator<Item = Range<usize>>, mut room: usize) -> Vec<Range<usize>> {
-    ranges
-        .filter(|range| {
-            room.checked_sub(range.len())
-                .map(|left| room = left)
-                .is_some()
-        })
-        .collect()
+/// The distinct lines that report a failure, by how much each tells.
+#[derive(Default)]
+struct FailureLines {
+    grave: Vec<Range<usize>>,
+    mild: Vec<Range<usize>>,
+    /// Like an earlier line but for its numbers.
+    variations: Vec<Range<usize>>,
+    count: usize,
+}
+
+impl FailureLines {
+    fn of(text: &str, only_grave: bool) -> FailureLines {
+        let mut found = FailureLines::default();
+        let mut seen = HashSet::new();
+        let mut shapes = HashSet::new();
+        for range in matching_lines(text, &FAILURE) {
+            let line = &text[range.clone()];
+            let is_grave = GRAVE.is_match(line.as_bytes());
+            if seen.contains(line) || !facts::reports_failure(line) || only_grave && !is_grave {
+                continue;
+            }
+            found.count += 1;
+            let shape = line.replace(|c: char| c.is_ascii_digit(), "");
+            let rank = if shapes.contains(&shape) {
+                &mut found.variations
+            } else if is_grave {
+                &mut found.grave
+            } else {
+                &mut found.mild
+            };
+            if rank.len() < LINES_PER_RANK {
+                rank.push(range);
+                seen.insert(line);
+                shapes.insert(shape);
+            }
+        }
+        found
+    }
+
+    fn by_rank(&self) -> impl Iterator<Item = Range<usize>> {
+        self.grave
+            .iter()
+            .chain(&self.mild)
+            .chain(&self.variations)
+            .cloned()
+    }
+}
+
+/// Adds the lines that say something new, for as long as `room` bytes last.
+fn keep_what_fits(
+    text: &str,
+    kept: &mut Vec<Range<usize>>,
+    lines: impl Iterator<Item = Range<usize>>,
+    mut room: usize,
+) {
+    for line in lines {
+        if line.len() <= 1 || line.len() > room {
+            continue;
+        }
+        let overlaps = |other: &Range<usize>| other.start < line.end && line.start < other.end;
+        if !kept
+            .iter()
+            .any(|other| overlaps(other) || text[other.clone()] == text[line.clone()])
+        {
+            room -= line.len();
+            kept.push(line);
+        }
+    }
 }
 
 fn matching_lines(text: &str, pattern: &Regex) -> impl Iterator<Item = Range<usize>> {

@@ -13,7 +13,7 @@ macro_rules! pattern {
             std::sync::LazyLock::new(|| regex::bytes::Regex::new(concat!("(?mR-u)", $($part),+)).unwrap());
     };
 }
-pub(super) use pattern;
+pub(crate) use pattern;
 
 const SIGNALS: [&str; 21] = [
     "fail",

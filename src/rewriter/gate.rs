@@ -11,6 +11,7 @@ use crate::state::store;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
     BelowTheta,
+    StoreFailure,
     ApiError,
     Truncated,
     Empty,
@@ -25,6 +26,7 @@ impl Reason {
     pub fn name(self) -> &'static str {
         match self {
             Reason::BelowTheta => "below_theta",
+            Reason::StoreFailure => "store_failure",
             Reason::ApiError => "api_error",
             Reason::Truncated => "gate_failure_truncated",
             Reason::Empty => "gate_failure_empty",

@@ -1,4 +1,4 @@
-//! Finds the stretches of a new output that the prompt already holds, word for word and in the same order.
+//! Finds the blocks of a new output that the prompt already holds, word for word and in the same order. Pure.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,60 +6,78 @@ use std::ops::Range;
 use super::facts;
 
 /// Below this, a note and its two anchor lines save too little to be worth a look further up.
-const MIN_BYTES: usize = 200;
+const MIN_BYTES: usize = 300;
 
-pub struct Run {
+/// A line that the prompt holds more often than this is no landmark.
+const MOST_SIGHTINGS: usize = 8;
+
+pub struct HeldBlock {
     /// Line numbers in the new output, from 0.
     pub lines: Range<usize>,
     /// Which of the held texts has them.
     pub source: usize,
 }
 
-/// Each line's start, with the three lines from there: one line alone matches in too many places.
-fn windows(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let starts =
-        || facts::lines(text).scan(0, |at, line| Some(std::mem::replace(at, *at + line.len())));
-    starts()
-        .zip(starts().chain([text.len()]).skip(3))
-        .map(|(start, end)| (start, &text[start..end]))
+/// A place where the prompt has some line.
+struct Sighting<'a> {
+    source: usize,
+    /// From that line on.
+    text: &'a str,
 }
 
-pub fn runs(text: &str, held: &[&str]) -> Vec<Run> {
-    let mut places: HashMap<&str, Vec<(usize, &str)>> =
-        windows(text).map(|(_, key)| (key, Vec::new())).collect();
+/// The model finds a block by its first line. So a block runs only as far as every sighting of that line goes on
+/// alike, and the note can mean one text alone.
+pub fn blocks(lines: &[&str], held: &[&str]) -> Vec<HeldBlock> {
+    let sightings = sightings(lines, held);
+    let mut blocks = Vec::new();
+    let mut start = 0;
+    while start < lines.len() {
+        let places = &sightings[lines[start]];
+        let shared = |place: &Sighting| {
+            facts::lines(place.text)
+                .zip(&lines[start..])
+                .take_while(|(a, b)| a == *b)
+                .count()
+        };
+        let is_landmark = places.len() <= MOST_SIGHTINGS && lines[start].trim().len() > 3;
+        let length = if is_landmark {
+            places.iter().map(shared).min().unwrap_or(0)
+        } else {
+            0
+        };
+        let bytes: usize = lines[start..start + length]
+            .iter()
+            .map(|line| line.len())
+            .sum();
+        if bytes < MIN_BYTES {
+            start += 1;
+            continue;
+        }
+        blocks.push(HeldBlock {
+            lines: start..start + length,
+            source: places[places.len() - 1].source,
+        });
+        start += length;
+    }
+    blocks
+}
+
+fn sightings<'a>(lines: &[&'a str], held: &[&'a str]) -> HashMap<&'a str, Vec<Sighting<'a>>> {
+    let mut sightings: HashMap<_, Vec<_>> = lines.iter().map(|line| (*line, Vec::new())).collect();
     for (source, earlier) in held
         .iter()
         .enumerate()
-        .rev()
         .filter(|(_, earlier)| earlier.len() >= MIN_BYTES)
     {
-        for (start, key) in windows(earlier) {
-            if let Some(places) = places.get_mut(key).filter(|places| places.len() < 8) {
-                places.push((source, &earlier[start..]));
+        let mut rest = *earlier;
+        for line in facts::lines(earlier) {
+            if let Some(places) = sightings.get_mut(line)
+                && places.len() <= MOST_SIGHTINGS
+            {
+                places.push(Sighting { source, text: rest });
             }
+            rest = &rest[line.len()..];
         }
     }
-    let mut runs: Vec<Run> = Vec::new();
-    for (line, (start, key)) in windows(text).enumerate() {
-        if runs.last().is_some_and(|run| line < run.lines.end) {
-            continue;
-        }
-        let shared = |earlier| {
-            facts::lines(&text[start..])
-                .zip(facts::lines(earlier))
-                .take_while(|(a, b)| a == b)
-        };
-        let size = |earlier| shared(earlier).map(|(line, _)| line.len()).sum::<usize>();
-        let best = places[key]
-            .iter()
-            .map(|&(source, earlier)| (size(earlier), source, earlier))
-            .max_by_key(|found| found.0);
-        if let Some((MIN_BYTES.., source, earlier)) = best {
-            runs.push(Run {
-                lines: line..line + shared(earlier).count(),
-                source,
-            });
-        }
-    }
-    runs
+    sightings
 }

@@ -1,4 +1,5 @@
-//! One aged output in; a stored, gated rewrite or a reason out. On any doubt the original stays.
+//! Shortens text without losing a failure: by rule (`condense`), to a size (`cut`), or by a model, whose rewrite
+//! must pass the `gate`. This file leads a model's rewrite from the original to the text that replaces it.
 
 pub mod condense;
 pub mod cut;
@@ -6,60 +7,67 @@ pub mod facts;
 pub mod gate;
 mod held;
 pub mod prompt;
+pub mod totals;
 
-use crate::model::message::{Reply, Step, Stop};
-use crate::state::store::Store;
+use crate::model::message::{Reply, Stop};
+use crate::state::store::{Handle, Store};
 use gate::Reason;
 
-/// A side request: instructions, one message, and the reply's ceiling in tokens. None if the call failed.
-pub type Ask<'a> = dyn FnMut(&str, String, u64) -> Option<Reply> + 'a;
+/// The new text with its pointer line, or why the original stays.
+pub type Rewrite = Result<String, Reason>;
 
-/// `window` holds numbered steps, and `target` names an output of one of them.
-/// The result is the rewrite with its pointer line, or the name of the reason why there is none.
-pub fn rewrite(
-    window: &[(usize, &Step)],
-    target: (usize, usize),
+pub enum Prepared<'a> {
+    TooSmall,
+    /// No call is needed: this original was rewritten before, or cannot be stored.
+    Settled(Rewrite),
+    Ask(PendingRewrite<'a>),
+}
+
+pub struct PendingRewrite<'a> {
+    original: &'a str,
+    handle: Handle,
     theta: u64,
-    store: &Store,
-    ask: &mut Ask,
-) -> Result<String, &'static str> {
-    let step = window
-        .iter()
-        .find(|(id, _)| *id == target.0)
-        .expect("the window holds its target")
-        .1;
-    let original = &step.calls[target.1].1.text;
-    let size = gate::worth_trying(original, theta).map_err(Reason::name)?;
-    // Before the call, so that nothing is paid for a rewrite that could not be used.
-    let handle = store.put(original).map_err(|_| "store_failure")?;
-    let stored = store
-        .rewrite_of(original, prompt::VERSION)
-        .filter(|text| gate::judge(original, text, theta).is_ok());
-    let text = match stored {
-        Some(text) => text,
-        None => {
-            let reply = ask(
-                prompt::REWRITE,
-                prompt::render(window, target),
-                size.clamp(256, 16_384),
-            );
-            let verdict = match &reply {
-                Some(Reply {
-                    stop: Stop::Complete,
-                    text,
-                    ..
-                }) => gate::judge(original, text, theta),
-                Some(Reply {
-                    stop: Stop::CutOff, ..
-                }) => Err(Reason::Truncated),
-                _ => Err(Reason::ApiError),
-            };
-            let text = verdict.map_err(Reason::name)?;
-            store
-                .put_rewrite(original, prompt::VERSION, text)
-                .map_err(|_| "store_failure")?;
-            text.to_owned()
-        }
+    pub max_output: u64,
+}
+
+/// Stores the original before any call, so that nothing is paid for a rewrite that could not be used.
+pub fn prepare<'a>(original: &'a str, theta: u64, store: &Store) -> Prepared<'a> {
+    let Ok(size) = gate::worth_trying(original, theta) else {
+        return Prepared::TooSmall;
     };
-    Ok(format!("{text}\n{}", handle.pointer()))
+    let Ok(handle) = store.put(original) else {
+        return Prepared::Settled(Err(Reason::StoreFailure));
+    };
+    if let Some(known) = store.rewrite_of(original, prompt::VERSION)
+        && gate::judge(original, &known, theta).is_ok()
+    {
+        return Prepared::Settled(Ok(format!("{known}\n{}", handle.pointer())));
+    }
+    Prepared::Ask(PendingRewrite {
+        original,
+        handle,
+        theta,
+        max_output: size.clamp(256, 16_384),
+    })
+}
+
+impl PendingRewrite<'_> {
+    /// There is no `reply` if the call failed.
+    pub fn settle(self, reply: Option<&Reply>, store: &Store) -> Rewrite {
+        let text = match reply {
+            Some(Reply {
+                stop: Stop::Complete,
+                text,
+                ..
+            }) => gate::judge(self.original, text, self.theta)?,
+            Some(Reply {
+                stop: Stop::CutOff, ..
+            }) => return Err(Reason::Truncated),
+            _ => return Err(Reason::ApiError),
+        };
+        store
+            .put_rewrite(self.original, prompt::VERSION, text)
+            .map_err(|_| Reason::StoreFailure)?;
+        Ok(format!("{text}\n{}", self.handle.pointer()))
+    }
 }

@@ -1,6 +1,8 @@
 //! What the rewriting model and the summarising model are told.
 
+use crate::base::text::ends;
 use crate::model::message::Step;
+use crate::state::event::Place;
 
 /// Stored rewrites are filed under this. A test holds it to the prompt and its rendering.
 pub const VERSION: &str = "v1";
@@ -33,12 +35,12 @@ unresolved errors and the user's instructions to the letter. State only what the
 /// Neighbours only show what has expired, so their ends are enough.
 const NEIGHBOUR_BYTES: usize = 3000;
 
-/// `steps` are numbered, and `target` is a step's number and the index of its call.
-pub fn render(steps: &[(usize, &Step)], target: (usize, usize)) -> String {
+/// Each of `steps` comes with its index in the history.
+pub fn render(steps: &[(usize, &Step)], target: Place) -> String {
     let mut out = String::new();
     for (id, step) in steps {
         let limit = |call| {
-            if (*id, call) == target {
+            if *id == target.message && call == target.call {
                 usize::MAX
             } else {
                 NEIGHBOUR_BYTES
@@ -48,7 +50,11 @@ pub fn render(steps: &[(usize, &Step)], target: (usize, usize)) -> String {
         let text = transcript(step, NEIGHBOUR_BYTES, limit).replace("</step>", "<\\/step>");
         out += &format!("<step id=\"{id}\">\n{text}</step>\n");
     }
-    out + &format!("Target: output {} of step {}.", target.1 + 1, target.0)
+    out + &format!(
+        "Target: output {} of step {}.",
+        target.call + 1,
+        target.message
+    )
 }
 
 /// The target's text in what [`render`] made, for a replay, which has no model to read it.
@@ -87,17 +93,6 @@ pub fn transcript(step: &Step, words: usize, limit: impl Fn(usize) -> usize) -> 
     out
 }
 
-pub fn ends(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.into();
-    }
-    let (head, tail) = (
-        text.floor_char_boundary(limit / 2),
-        text.ceil_char_boundary(text.len() - limit / 2),
-    );
-    format!("{}\n[…]\n{}", &text[..head], &text[tail..])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,7 +117,13 @@ mod tests {
             opaque: None,
             calls,
         };
-        let rendered = render(&[(1, &step), (2, &step)], (2, 0));
+        let rendered = render(
+            &[(1, &step), (2, &step)],
+            Place {
+                message: 2,
+                call: 0,
+            },
+        );
         assert_eq!(target_in(&rendered), "out<\\/step>\n".repeat(400));
         let digest = crate::state::store::digest(format!("{REWRITE}{rendered}").as_bytes());
         assert_eq!(

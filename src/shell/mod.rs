@@ -114,8 +114,15 @@ impl Shell {
     }
 
     /// The commands' `$TMPDIR`, free of links.
-    pub fn scratch(&self) -> &Path {
+    fn scratch(&self) -> &Path {
         &self.policy.bounds.scratch
+    }
+
+    /// The commands' `$TMPDIR`, and then the shared temporary folders that they may write.
+    pub fn scratch_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![self.scratch().to_owned()];
+        folders.extend(self.policy.bounds.shared_temp.iter().cloned());
+        folders
     }
 
     pub fn check(&self, invocation: &Invocation) -> Result<(), Refusal> {

@@ -6,19 +6,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::event::Change;
 use super::event::{Event, Shown};
 use super::store::{Store, digest};
 use crate::base::disk;
 use crate::base::workspace::Workspace;
 use crate::context::history::History;
-use crate::tools::files::Change;
 
 /// The result of a change that a kill left without one, read off the disk.
-pub fn settle(history: &History) -> Option<Event> {
+pub fn settle(history: &History, root: &Path) -> Option<Event> {
     let change = history.changes.last().filter(|_| history.unsure)?;
-    let now = disk::load(&Path::new(&history.start.project).join(&change.path))
-        .ok()
-        .flatten();
+    let now = disk::load(&root.join(&change.path)).ok().flatten();
     let failed = now.map(|bytes| digest(&bytes)) == change.before;
     let text = if failed {
         "interrupted before the file was changed"
@@ -33,11 +31,10 @@ pub fn settle(history: &History) -> Option<Event> {
 }
 
 /// Clears away what a kill in the middle of the last change left in the project.
-pub fn sweep(history: &History) {
+pub fn sweep(history: &History, root: &Path) {
     let Some(change) = history.changes.last().filter(|_| history.unsure) else {
         return;
     };
-    let root = Path::new(&history.start.project);
     let _ = fs::remove_file(disk::draft_of(&root.join(&change.path), &history.start.run));
     remove_folders(root, change);
 }

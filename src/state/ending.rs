@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::halt::Halted;
+use crate::base::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,6 +52,13 @@ impl Status {
             answer,
             ..self.because("")
         }
+    }
+}
+
+impl Ending {
+    pub fn mask(&mut self, secrets: &Secrets) {
+        secrets.mask_in_place(&mut self.answer);
+        secrets.mask_in_place(&mut self.reason);
     }
 }
 

@@ -4,13 +4,29 @@
 use serde::{Deserialize, Serialize};
 
 use super::ending::Ending;
+use crate::base::secrets::Secrets;
 use crate::cache::ledger;
 use crate::model::message::{Call, Opaque, ToolSpec};
-use crate::tools::Denial;
-use crate::tools::files::Change;
 
-/// A message's place in the whole history, the task being 0, and a call's place in that message.
-pub type Place = (usize, usize);
+/// Where a result is: its message's index in the whole history, the task being 0, and its call's index there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "[usize; 2]", into = "[usize; 2]")]
+pub struct Place {
+    pub message: usize,
+    pub call: usize,
+}
+
+impl From<[usize; 2]> for Place {
+    fn from([message, call]: [usize; 2]) -> Place {
+        Place { message, call }
+    }
+}
+
+impl From<Place> for [usize; 2] {
+    fn from(place: Place) -> [usize; 2] {
+        [place.message, place.call]
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -66,6 +82,78 @@ pub enum Event {
     Undo,
 }
 
+impl Event {
+    /// Masks the words in it. Paths, ids and handles stay, since the run could not be opened again without them.
+    pub fn mask(&mut self, secrets: &Secrets) {
+        let mask = |text: &mut String| secrets.mask_in_place(text);
+        match self {
+            Event::Start(start) => [&mut start.request, &mut start.system, &mut start.task]
+                .into_iter()
+                .for_each(mask),
+            Event::Instruction(text)
+            | Event::Notice(text)
+            | Event::Rewrite { text, .. }
+            | Event::Fold { text, .. }
+            | Event::Compact { text, .. }
+            | Event::Decision { reason: text, .. } => mask(text),
+            Event::Reply {
+                text,
+                opaque,
+                calls,
+            } => {
+                mask(text);
+                calls.iter_mut().for_each(|call| mask(&mut call.arguments));
+                if let Some(opaque) = opaque {
+                    secrets.mask_json(&mut opaque.data);
+                }
+            }
+            Event::Result(shown) => {
+                mask(&mut shown.text);
+                if let Some(shortened) = &mut shown.shortened {
+                    shortened
+                        .alone
+                        .iter_mut()
+                        .chain([&mut shortened.trailer])
+                        .for_each(mask);
+                }
+                if let Some(denial) = &mut shown.denial {
+                    denial
+                        .flag
+                        .iter_mut()
+                        .chain([&mut denial.command, &mut denial.reason])
+                        .for_each(mask);
+                }
+            }
+            Event::End(ending) => ending.mask(secrets),
+            Event::Resume
+            | Event::Request { .. }
+            | Event::Change(_)
+            | Event::DropReasoning
+            | Event::Tripwire { .. }
+            | Event::Undo => {}
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    pub command: String,
+    pub reason: String,
+    /// The flag that would let it run, if one would.
+    pub flag: Option<String>,
+}
+
+/// A change to one file. The digests name backups in the store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub path: String,
+    /// None if the file is new.
+    pub before: Option<String>,
+    pub after: String,
+    /// The folders made for it, deepest first.
+    pub folders: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub run: String,
@@ -103,7 +191,7 @@ pub struct Shortened {
 }
 
 /// What sort of text a tool gave, which decides how it is fitted into the prompt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OutputKind {
     /// A few words from caveman itself.

@@ -17,6 +17,8 @@ pub const VERSION: u64 = 1;
 /// Locked for as long as it is open, so that one run has one writer.
 pub struct Journal {
     file: File,
+    /// Why a write failed. Nothing may follow a torn line.
+    broken: Option<String>,
 }
 
 /// A name for a project's own files in the state directory.
@@ -104,13 +106,12 @@ impl Journal {
         let folder = state_dir.join("runs").join(project_key(project));
         fs::create_dir_all(&folder)?;
         let draft = folder.join(format!("{run}.tmp"));
-        let mut journal = Journal {
-            file: OpenOptions::new()
-                .append(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&draft)?,
-        };
+        let file = OpenOptions::new()
+            .append(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
+        let mut journal = Journal { file, broken: None };
         let _ = journal.file.try_lock();
         writeln!(journal.file, "{}", json!({"version": VERSION}))?;
         journal.append(start)?;
@@ -118,7 +119,8 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn reopen(path: &Path) -> Result<(Journal, Vec<Event>)> {
+    /// For a run of `project`, which no other process has open.
+    pub fn reopen(path: &Path, project: &Path) -> Result<(Journal, Vec<Event>)> {
         let file = OpenOptions::new()
             .append(true)
             .open(path)
@@ -128,15 +130,37 @@ impl Journal {
             bail!("this run is still going in another process; wait for it, or stop it first");
         }
         let events = read(path)?;
+        if let (false, Some(Event::Start(start))) = (belongs_to(path, project), events.first()) {
+            bail!("this run belongs to {}; go there first", start.project);
+        }
         file.set_len(whole(&fs::read(path)?) as u64)?;
-        Ok((Journal { file }, events))
+        Ok((Journal { file, broken: None }, events))
     }
 
     pub fn append(&mut self, event: &Event) -> io::Result<()> {
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
-        self.file.write_all(&line)
+        if self.broken.is_none() {
+            self.broken = self
+                .file
+                .write_all(&line)
+                .err()
+                .map(|error| error.to_string());
+        }
+        match &self.broken {
+            Some(cause) => Err(io::Error::other(format!(
+                "cannot write the journal ({cause}); check the space in --state-dir"
+            ))),
+            None => Ok(()),
+        }
     }
+}
+
+/// Goes by the journal's folder, since the path inside it may have been masked.
+pub fn belongs_to(journal: &Path, project: &Path) -> bool {
+    journal
+        .parent()
+        .is_some_and(|folder| folder.ends_with(project_key(project)))
 }
 
 #[cfg(test)]

@@ -1,18 +1,27 @@
 //! What `--memory` keeps of a project's finished tasks. No model is called for it.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
+use super::event::Start;
 use super::journal::project_key;
-use crate::context::history::History;
-use crate::model::{items, text};
+use crate::base::disk;
+use crate::base::text::one_line;
 
 /// The most that memory adds to the task layer.
 const LOADED_BYTES: usize = 2000;
+
+#[derive(Serialize, Deserialize)]
+struct FinishedTask {
+    version: u32,
+    run: String,
+    task: String,
+    answer: String,
+    files: Vec<String>,
+}
 
 fn file(state_dir: &Path, project: &Path) -> PathBuf {
     state_dir
@@ -20,50 +29,47 @@ fn file(state_dir: &Path, project: &Path) -> PathBuf {
         .join(format!("{}.jsonl", project_key(project)))
 }
 
-pub fn save(state_dir: &Path, history: &History, answer: &str) -> io::Result<()> {
-    let short = |text: &str, bytes| {
-        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        if line.len() <= bytes {
-            line
-        } else {
-            format!("{}…", &line[..line.floor_char_boundary(bytes)])
-        }
+pub fn save(
+    state_dir: &Path,
+    project: &Path,
+    start: &Start,
+    answer: &str,
+    files: &[String],
+) -> io::Result<()> {
+    let record = FinishedTask {
+        version: 1,
+        run: start.run.clone(),
+        task: one_line(&start.request, 200),
+        answer: one_line(answer, 300),
+        files: files
+            .iter()
+            .take(8)
+            .map(|path| one_line(path, 80))
+            .collect(),
     };
-    let files: Vec<_> = history
-        .files_changed()
-        .into_iter()
-        .take(8)
-        .map(|path| short(path, 80))
-        .collect();
-    let (run, task) = (&history.start.run, short(&history.start.request, 200));
-    let record = json!({"version": 1, "run": run, "task": task, "answer": short(answer, 300), "files": files});
-    fs::create_dir_all(state_dir.join("memory"))?;
-    let mut file = OpenOptions::new()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(file(state_dir, Path::new(&history.start.project)))?;
-    // One write, so that two runs cannot interleave; and a line end first, in case a kill tore the last record.
-    file.write_all(format!("\n{record}").as_bytes())
+    // A line end first, in case a kill tore the last record.
+    disk::append_private(
+        &file(state_dir, project),
+        &format!("\n{}", serde_json::to_string(&record)?),
+    )
 }
 
 /// The latest tasks, oldest first, as a part of the task layer.
 pub fn load(state_dir: &Path, project: &Path) -> String {
     let saved = fs::read(file(state_dir, project)).unwrap_or_default();
     let mut lines = String::new();
-    for record in saved
-        .rsplit(|byte| *byte == b'\n')
-        .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
-    {
-        let files: String = items(&record["files"])
-            .iter()
-            .map(|path| format!(" [{}]", text(path)))
-            .collect();
-        let line = format!(
-            "\n- {} => {}{files}",
-            text(&record["task"]),
-            text(&record["answer"])
-        );
+    for record in saved.rsplit(|byte| *byte == b'\n') {
+        let Ok(FinishedTask {
+            task,
+            answer,
+            files,
+            ..
+        }) = serde_json::from_slice(record)
+        else {
+            continue;
+        };
+        let files: String = files.iter().map(|path| format!(" [{path}]")).collect();
+        let line = format!("\n- {task} => {answer}{files}");
         if lines.len() + line.len() > LOADED_BYTES {
             break;
         }

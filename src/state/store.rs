@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use super::event::Denial;
+use crate::base::disk;
+
 /// Proof that an original is on disk: only [`Store::put`] makes one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Handle(String);
@@ -107,6 +110,14 @@ impl Store {
         } else {
             Err(io::Error::other("the copy is damaged"))
         }
+    }
+
+    pub fn log_denial(&self, run: &str, denial: &Denial) -> io::Result<()> {
+        let record = serde_json::json!({"run": run, "denied": denial});
+        disk::append_private(
+            &self.state_dir.join("denials.jsonl"),
+            &format!("{record}\n"),
+        )
     }
 
     fn save(&self, folder: &str, name: &str, bytes: &[u8]) -> io::Result<()> {

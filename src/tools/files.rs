@@ -1,106 +1,158 @@
-//! The three file tools: read a page, and prepare, record and commit a change.
+//! The three file tools. A change is prepared first and committed after, so that the run can record it between.
 
-use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::edit;
+use super::action::{Replacement, WriteMode};
 use super::page::{Page, Span, page};
+use super::reach::{Located, Reach};
+use super::seen::SeenFiles;
+use super::{Output, by_name, edit};
 use crate::base::disk;
 use crate::base::secrets::Secrets;
-use crate::base::workspace::{Inside, Workspace, listing};
-use crate::state::store;
-use crate::state::store::Store;
+use crate::base::workspace::listing;
+use crate::state::event::OutputKind;
+use crate::state::store::{self, Store};
 
-/// Overwriting a file unread is refused once if more of its lines than this would go.
-const UNSEEN_LINES: usize = 10;
-
-/// A change to one file. The digests name backups in the store.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
-    /// None if the file is new.
-    pub before: Option<String>,
-    pub after: String,
-    /// The folders made for it, deepest first.
-    pub folders: Vec<String>,
-}
-
-/// Writes a change to the journal. The change is made only if this succeeds.
-pub type Record<'a> = dyn FnMut(Change) -> io::Result<()> + 'a;
-
-/// On the project's root, until it is dropped. None where the file system has no locks.
-type Lock = Option<std::fs::File>;
+/// With less room than this, a page would be mostly its own note.
+const LEAST_PAGE_BYTES: usize = 200;
 
 pub struct Files {
-    pub workspace: Workspace,
+    pub reach: Reach,
     store: Store,
     secrets: Secrets,
     run: String,
-    /// The digest of each file as the model last knew all of it, or was last warned that it does not.
-    known: HashMap<String, String>,
-    /// For a file that is being read in pages, the first line that the model has not seen.
-    unread: HashMap<String, usize>,
+    seen: SeenFiles,
+}
+
+/// A file that has been loaded to be changed.
+struct Opened {
+    target: Located,
+    /// None if it is new.
+    old: Option<Vec<u8>>,
+    /// Keeps another run from changing the project meanwhile. None where the file system has no locks.
+    _lock: Option<File>,
+}
+
+pub struct PreparedChange {
+    opened: Opened,
+    new: Vec<u8>,
+    /// Whether the model then knows all of the file.
+    is_known: bool,
+    output: Output,
+}
+
+impl PreparedChange {
+    pub fn record(
+        &self,
+        store: &Store,
+        root: &Path,
+    ) -> Option<io::Result<crate::state::event::Change>> {
+        let path = self
+            .project_path()
+            .filter(|_| self.opened.old.as_ref() != Some(&self.new))?;
+        let folders = Path::new(path)
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !root.join(folder).exists());
+        let record = || {
+            Ok(crate::state::event::Change {
+                path: path.into(),
+                before: self
+                    .opened
+                    .old
+                    .as_ref()
+                    .map(|old| store.put_backup(old))
+                    .transpose()?,
+                after: store.put_backup(&self.new)?,
+                folders: folders
+                    .map(|folder| folder.to_string_lossy().into_owned())
+                    .collect(),
+            })
+        };
+        Some(record())
+    }
+
+    /// The file that it changes in the project, from the root. None for a scratch file.
+    pub fn project_path(&self) -> Option<&str> {
+        let Located { file, is_scratch } = &self.opened.target;
+        (!is_scratch).then(|| file.name())
+    }
 }
 
 impl Files {
-    pub fn new(workspace: Workspace, store: Store, secrets: Secrets, run: &str) -> Files {
+    pub fn new(reach: Reach, store: Store, secrets: Secrets, run: &str) -> Files {
         Files {
-            workspace,
+            reach,
             store,
             secrets,
             run: run.into(),
-            known: HashMap::new(),
-            unread: HashMap::new(),
+            seen: SeenFiles::default(),
         }
     }
 
-    pub fn read(&mut self, path: &str, span: Span, size: usize) -> Result<Page, String> {
-        let failed = |error: io::Error| format!("cannot read {path}: {error}");
+    /// `room` is the most bytes that it may give.
+    pub fn read(
+        &mut self,
+        path: &str,
+        span: Span,
+        names: &[String],
+        room: usize,
+    ) -> Result<Output, String> {
+        if room < LEAST_PAGE_BYTES {
+            return Err("not read: this reply's results fill their room; ask again".into());
+        }
+        let cannot_read = |error: io::Error| format!("cannot read {path}: {error}");
         if store::name_in(path).is_some() {
             let original = self
                 .store
                 .path_of(path)
                 .ok_or(format!("no original is stored as {path}"))?;
-            let source = BufReader::new(disk::open(&original).map_err(failed)?);
-            return page(source, span, size, &self.secrets).map_err(failed);
+            let source = BufReader::new(disk::open(&original).map_err(cannot_read)?);
+            let page = page(source, span, room, &self.secrets).map_err(cannot_read)?;
+            return Ok(page_output(page, OutputKind::Original));
         }
-        let file = self.workspace.locate(path)?;
-        if file.real().is_dir() {
+        let located = self.reach.locate(path)?;
+        let file = located.file.real();
+        if !names.is_empty() {
+            file.metadata().map_err(cannot_read)?;
+            let text = self
+                .secrets
+                .mask(by_name::read(&self.reach.workspace, file, names)?);
+            return Ok(Output {
+                text,
+                kind: OutputKind::View,
+                ..Output::default()
+            });
+        }
+        let page = self.page_of(file, span, room).map_err(cannot_read)?;
+        if self.seen.note_page(file, &page) {
+            self.note_shown(file);
+        }
+        Ok(page_output(page, OutputKind::File))
+    }
+
+    fn page_of(&self, file: &Path, span: Span, room: usize) -> io::Result<Page> {
+        if file.is_dir() {
             return page(
-                listing(file.real()).map_err(failed)?.join("\n").as_bytes(),
+                listing(file)?.join("\n").as_bytes(),
                 span,
-                size,
+                room,
                 &self.secrets,
-            )
-            .map_err(failed);
+            );
         }
-        let mut source =
-            BufReader::with_capacity(64 << 10, disk::open(file.real()).map_err(failed)?);
-        if let Some(cause) = disk::not_text(source.fill_buf().map_err(failed)?) {
-            return Err(format!("cannot read {path}: {cause}"));
+        let mut source = BufReader::with_capacity(64 << 10, disk::open(file)?);
+        if let Some(cause) = disk::not_text(source.fill_buf()?) {
+            return Err(io::Error::other(cause));
         }
-        let page = page(source, span, size, &self.secrets).map_err(failed)?;
-        let unread = self.unread.entry(file.name().into()).or_insert(1);
-        if page.lines.start <= *unread {
-            *unread = page.lines.end.max(*unread);
-            if page.is_last {
-                self.unread.remove(file.name());
-                self.note_known(path);
-            }
-        }
-        Ok(page)
+        page(source, span, room, &self.secrets)
     }
 
     /// Notes that the model has been shown all of a file.
-    pub fn note_known(&mut self, path: impl AsRef<Path>) {
-        let Ok(file) = self.workspace.locate(path) else {
-            return;
-        };
-        if let Ok(Some(bytes)) = disk::load(file.real()) {
-            self.known.insert(file.name().into(), store::digest(&bytes));
+    pub fn note_shown(&mut self, file: &Path) {
+        if let (Ok(real), Ok(Some(bytes))) = (file.canonicalize(), disk::load(file)) {
+            self.seen.note_whole(&real, &bytes);
         }
     }
 
@@ -108,58 +160,107 @@ impl Files {
         &mut self,
         path: &str,
         content: &str,
-        force: bool,
-        record: &mut Record,
-    ) -> Result<String, String> {
-        let (file, old, _lock) = self.begin(path, content)?;
-        let new = match &old {
-            None => content.as_bytes().to_vec(),
-            Some(_) if !force => {
+        mode: WriteMode,
+    ) -> Result<PreparedChange, String> {
+        let opened = self.open(path)?;
+        let file = opened.target.file.real();
+        self.refuse_stand_ins(opened.old.as_deref().unwrap_or_default(), content)?;
+        let in_file = |cause| format!("{path}: {cause}");
+        let (new, is_known) = match (&opened.old, mode) {
+            (None, _) => (content.into(), true),
+            (Some(old), WriteMode::Append) => (
+                edit::append(old, content).map_err(in_file)?,
+                self.seen.knows(file, old),
+            ),
+            // Nothing in a scratch file is the user's.
+            (Some(_), _) if opened.target.is_scratch => (content.into(), true),
+            (Some(_), WriteMode::Create) => {
                 return Err(format!(
                     "{path} exists; use edit_file, or set force to overwrite it"
                 ));
             }
-            Some(old) => {
-                let new =
-                    edit::rewrite(old, content).map_err(|cause| format!("{path}: {cause}"))?;
-                self.refuse_blind(&file, old, content)?;
-                new
+            (Some(old), WriteMode::Overwrite) => {
+                let new = edit::rewrite(old, content).map_err(in_file)?;
+                self.seen
+                    .refuse_blind_overwrite(file, old, content)
+                    .map_err(in_file)?;
+                (new, true)
             }
         };
-        self.commit(&file, old.as_deref(), &new, record)?;
-        self.known.insert(file.name().into(), store::digest(&new));
-        Ok("ok".into())
-    }
-
-    pub fn edit(
-        &mut self,
-        path: &str,
-        old: &str,
-        new: &str,
-        all: bool,
-        record: &mut Record,
-    ) -> Result<String, String> {
-        let (file, bytes, _lock) = self.begin(path, new)?;
-        let bytes = bytes.ok_or(format!("{path} does not exist; write_file makes new files"))?;
-        let (edited, count) =
-            edit::replace(&bytes, old, new, all).map_err(|cause| format!("{path}: {cause}"))?;
-        self.commit(&file, Some(&bytes), &edited, record)?;
-        if let Some(known) = self
-            .known
-            .get_mut(file.name())
-            .filter(|known| **known == store::digest(&bytes))
-        {
-            *known = store::digest(&edited);
-        }
-        Ok(if count == 1 {
-            "ok".into()
-        } else {
-            format!("ok, {count} places")
+        Ok(PreparedChange {
+            opened,
+            new,
+            is_known,
+            output: Output {
+                text: "ok".into(),
+                ..Output::default()
+            },
         })
     }
 
+    /// The edits that match are made even if others miss, so that the model does not have to write them again.
+    pub fn edit(&mut self, path: &str, edits: &[Replacement]) -> Result<PreparedChange, String> {
+        let opened = self.open(path)?;
+        let old = opened
+            .old
+            .as_ref()
+            .ok_or(format!("{path} does not exist; write_file makes new files"))?;
+        let mut new = old.clone();
+        let mut places = 0;
+        let mut misses = Vec::new();
+        for (edit, number) in edits.iter().zip(1..) {
+            match self
+                .refuse_stand_ins(&new, &edit.new)
+                .and_then(|()| edit::replace(&new, edit))
+            {
+                Ok(edited) => {
+                    new = edited.bytes;
+                    places += edited.places;
+                }
+                Err(cause) if edits.len() == 1 => return Err(format!("{path}: {cause}")),
+                Err(cause) => misses.push(format!("edit {number}: {cause}")),
+            }
+        }
+        let mut output = Output {
+            text: "ok".into(),
+            ..Output::default()
+        };
+        if !misses.is_empty() {
+            let (made, misses) = (edits.len() - misses.len(), misses.join("\n"));
+            output = Output::error(&self.secrets.mask(format!(
+                "{path}: {made} of {} edits were made, but not\n{misses}",
+                edits.len()
+            )));
+        } else if places > edits.len() {
+            output.text = format!("ok, {places} places");
+        }
+        let is_known = self.seen.knows(opened.target.file.real(), old);
+        Ok(PreparedChange {
+            opened,
+            new,
+            is_known,
+            output,
+        })
+    }
+
+    pub fn commit(&mut self, change: &PreparedChange) -> Result<Output, String> {
+        let file = &change.opened.target.file;
+        if change.opened.old.as_ref() != Some(&change.new) {
+            disk::save(file.real(), &change.new, &self.run)
+                .map_err(|error| format!("cannot change {}: {error}", file.name()))?;
+        }
+        if change.is_known {
+            self.seen.note_whole(file.real(), &change.new);
+        }
+        Ok(change.output.clone())
+    }
+
     /// Refuses text that holds one of caveman's own stand-ins, where the real text belongs.
-    pub fn refuse_stand_ins(&self, old: &str, new: &str) -> Result<(), String> {
+    pub fn refuse_stand_ins(&self, old: &[u8], new: &str) -> Result<(), String> {
+        if !new.contains("<<") {
+            return Ok(());
+        }
+        let old = String::from_utf8_lossy(old);
         if let Some(name) = store::markers(new)
             .find(|name| !old.contains(name) && self.store.path_of(name).is_some())
         {
@@ -167,76 +268,37 @@ impl Files {
                 "refused: the text holds a marker of condensed output; read_file {name} gives the real text"
             ));
         }
-        self.secrets.added_mask(old, new).map_or(Ok(()), |mask| {
-            Err(format!("refused: {mask} hides a secret and would replace it; use edit_file on text without the mask"))
-        })
+        match self.secrets.added_mask(&old, new) {
+            Some(mask) => Err(format!(
+                "refused: {mask} hides a secret and would replace it; use edit_file on text without the mask"
+            )),
+            None => Ok(()),
+        }
     }
 
-    /// Checks the path and the new text, and loads the file. The lock keeps another run from changing it meanwhile.
-    fn begin(&self, path: &str, text: &str) -> Result<(Inside, Option<Vec<u8>>, Lock), String> {
-        let file = self.workspace.locate(path)?;
-        if file.is_in_git() {
-            return Err(format!("{path} is git's own; use git commands"));
-        }
-        let lock = std::fs::File::open(&self.workspace.root)
+    fn open(&self, path: &str) -> Result<Opened, String> {
+        let target = self.reach.locate_to_change(path)?;
+        let lock = File::open(&self.reach.workspace.root)
             .ok()
             .filter(|root| root.lock().is_ok());
-        let old =
-            disk::load(file.real()).map_err(|error| format!("cannot change {path}: {error}"))?;
+        let old = disk::load(target.file.real())
+            .map_err(|error| format!("cannot change {path}: {error}"))?;
         if let Some(cause) = old.as_deref().and_then(disk::not_text) {
             return Err(format!("cannot change {path}: {cause}"));
         }
-        self.refuse_stand_ins(
-            &String::from_utf8_lossy(old.as_deref().unwrap_or_default()),
-            text,
-        )?;
-        Ok((file, old, lock))
+        Ok(Opened {
+            target,
+            old,
+            _lock: lock,
+        })
     }
+}
 
-    fn refuse_blind(&mut self, file: &Inside, old: &[u8], content: &str) -> Result<(), String> {
-        let digest = store::digest(old);
-        let staying: HashSet<_> = content.lines().collect();
-        let lost = String::from_utf8_lossy(old)
-            .lines()
-            .filter(|line| !staying.contains(line))
-            .count();
-        let cause = match self.known.insert(file.name().into(), digest.clone()) {
-            Some(known) if known != digest && lost > 0 => "has changed since you read it",
-            None if lost > UNSEEN_LINES || lost > 0 && old.len() > 1000 => {
-                "has not been read in full"
-            }
-            _ => return Ok(()),
-        };
-        let name = file.name();
-        Err(format!(
-            "{name} {cause}, and {lost} of its lines would be lost; read it, use edit_file, or write again to confirm"
-        ))
-    }
-
-    fn commit(
-        &self,
-        file: &Inside,
-        old: Option<&[u8]>,
-        new: &[u8],
-        record: &mut Record,
-    ) -> Result<(), String> {
-        if old == Some(new) {
-            return Ok(());
-        }
-        let parents = Path::new(file.name()).ancestors().skip(1);
-        let folders = parents.take_while(|folder| !self.workspace.root.join(folder).exists());
-        let mut attempt = || {
-            record(Change {
-                path: file.name().into(),
-                before: old.map(|old| self.store.put_backup(old)).transpose()?,
-                after: self.store.put_backup(new)?,
-                folders: folders
-                    .clone()
-                    .map(|folder| folder.to_string_lossy().into_owned())
-                    .collect(),
-            })?;
-            disk::save(file.real(), new, &self.run)
-        };
-        attempt().map_err(|error: io::Error| format!("cannot change {}: {error}", file.name()))
+fn page_output(page: Page, kind: OutputKind) -> Output {
+    Output {
+        text: page.text,
+        kind,
+        trailer: page.note,
+        ..Output::default()
     }
 }

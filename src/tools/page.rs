@@ -1,10 +1,9 @@
 //! One page of a text, as it is, and how to go on. Memory stays bounded whatever the file's size.
 
 use std::io::{self, BufRead, Read};
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::Regex;
-
+use super::symbols;
 use crate::base::secrets::Secrets;
 
 /// How far into one line a page can start.
@@ -16,14 +15,12 @@ const LOOKAHEAD: usize = 1 << 20;
 /// Unless the model asks for more.
 const USUAL_LINES: usize = 2000;
 
-/// For a first look at tests or data: about 400 lines.
-const FIRST_LOOK_BYTES: usize = 17_000;
-
-/// Room for the definitions that follow a first page.
+/// Room for the definitions that follow a first page, and the least page that has them.
 const OUTLINE_BYTES: usize = 2500;
+const OUTLINED_PAGE_BYTES: usize = 4000;
 
 /// Lines and bytes count from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub offset: Option<usize>,
     pub limit: Option<usize>,
@@ -31,12 +28,21 @@ pub struct Span {
     pub column: Option<usize>,
 }
 
+impl Span {
+    /// As many lines as the page's bytes hold.
+    pub const ALL: Span = Span {
+        offset: Some(1),
+        limit: Some(usize::MAX),
+        column: None,
+    };
+}
+
 pub struct Page {
     pub text: String,
     /// Empty unless the page ended before the span did.
     pub note: String,
     /// The lines that it shows in full.
-    pub lines: std::ops::Range<usize>,
+    pub lines: Range<usize>,
     pub is_last: bool,
 }
 
@@ -46,127 +52,100 @@ impl Page {
     }
 }
 
-/// The page for a path, of at most `room` bytes. Tests and data are long and are mostly opened to see how they are
-/// written, so a first look at them is shorter.
-pub fn size_for(path: &str, span: Span, room: usize) -> usize {
-    let words: Vec<_> = path.split(['/', '.', '_', '-']).collect();
-    let is_test = words
-        .iter()
-        .any(|word| ["test", "tests", "spec"].contains(word));
-    let is_data =
-        words.iter().rev().take(2).any(|word| {
-            ["lock", "json", "jsonl", "csv", "tsv", "svg", "snap", "sum"].contains(word)
-        });
-    if span == Span::default() && (is_test || is_data) {
-        room.min(FIRST_LOOK_BYTES)
-    } else {
-        room
-    }
+/// The text from a page's first line on, to some way past the page.
+struct Loaded {
+    text: String,
+    reaches_end: bool,
 }
 
-pub fn page(
-    mut source: impl BufRead,
-    span: Span,
-    size: usize,
-    secrets: &Secrets,
-) -> io::Result<Page> {
-    let first = span.offset.unwrap_or(1).max(1);
-    let mut skipped = 0;
-    while skipped + 1 < first && source.skip_until(b'\n')? > 0 {
-        skipped += 1;
-    }
+/// `size` is in bytes.
+pub fn page(source: impl BufRead, span: Span, size: usize, secrets: &Secrets) -> io::Result<Page> {
+    let first = span.offset.unwrap_or(1);
     let column = span.column.unwrap_or(1).clamp(1, MAX_COLUMN) - 1;
-    let mut bytes = Vec::new();
-    let at_end = source
-        .take((column + size + LOOKAHEAD) as u64)
-        .read_to_end(&mut bytes)?
-        < column + size + LOOKAHEAD;
-    if bytes.is_empty() && first > 1 {
-        return Err(io::Error::other(format!(
-            "offset {first} is past the end; it has {skipped} lines"
-        )));
+    let loaded = load(source, first, column + size + LOOKAHEAD, secrets)?;
+    let start = loaded.text.floor_char_boundary(column);
+    let rest = &loaded.text[start..];
+    let wanted = first_lines(rest, span.limit.unwrap_or(usize::MAX));
+    let allowed = first_lines(wanted, span.limit.unwrap_or(0).max(USUAL_LINES));
+    let mut text = &allowed[..allowed.floor_char_boundary(size)];
+    let mut note = String::new();
+    if text.len() < wanted.len() {
+        if let Some(end) = text.rfind('\n') {
+            text = &text[..=end];
+            let next = first + text.matches('\n').count();
+            if span == Span::default() && size >= OUTLINED_PAGE_BYTES {
+                note = outline(rest, next, OUTLINE_BYTES.min(size / 6));
+            }
+            let total = if loaded.reaches_end {
+                format!(" of {}", first - 1 + rest.lines().count())
+            } else {
+                String::new()
+            };
+            note += &format!(
+                "[lines {first}-{}{total}; go on with offset={next}]",
+                next - 1
+            );
+        } else {
+            let next = start + text.len() + 1;
+            note = format!(
+                "[line {first} is longer than a page; go on with offset={first} column={next}]"
+            );
+        }
     }
-    let all = secrets.mask(String::from_utf8_lossy(&bytes).into_owned());
-    let all = if first == 1 {
-        all.trim_start_matches('\u{feff}')
-    } else {
-        &all
-    };
-    let rest = &all[all.floor_char_boundary(column)..];
-    let wanted = span.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
-    let wanted = &rest[..rest.split_inclusive('\n').take(wanted).map(str::len).sum()];
-
-    let usual = wanted
-        .split_inclusive('\n')
-        .take(span.limit.unwrap_or(0).max(USUAL_LINES))
-        .map(str::len)
-        .sum();
-    let fitting = &wanted[..wanted.floor_char_boundary(size.min(usual))];
-    let (text, note) = match fitting.rfind('\n') {
-        _ if fitting.len() == wanted.len() => (wanted, String::new()),
-        Some(end) => {
-            let last = skipped + fitting.matches('\n').count();
-            let total = if at_end {
-                format!(" of {}", skipped + rest.lines().count())
-            } else {
-                String::new()
-            };
-            let outline = if span == Span::default() && size >= 4000 {
-                outline(&rest[end + 1..], last + 1, OUTLINE_BYTES.min(size / 6))
-            } else {
-                String::new()
-            };
-            (
-                &fitting[..=end],
-                format!(
-                    "{outline}[lines {first}-{last}{total}; go on with offset={}]",
-                    last + 1
-                ),
-            )
-        }
-        None => {
-            let next = all.len() - rest.len() + fitting.len() + 1;
-            (
-                fitting,
-                format!(
-                    "[line {first} is longer than a page; go on with offset={first} column={next}]"
-                ),
-            )
-        }
-    };
-    let start = first + usize::from(column > 0);
-    let (lines, is_last) = (
-        start..first + text.matches('\n').count(),
-        at_end && text.len() == rest.len(),
-    );
+    let first_whole = if column > 0 { first + 1 } else { first };
     Ok(Page {
         text: text.into(),
         note,
-        lines,
-        is_last,
+        lines: first_whole..first + text.matches('\n').count(),
+        is_last: loaded.reaches_end && text.len() == rest.len(),
     })
 }
 
-/// The definitions in the unread rest, by line, so that the model can go straight to the one that it needs.
-fn outline(rest: &str, first_line: usize, mut room: usize) -> String {
-    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-        let modifiers =
-            r"(?:(?:pub(?:\(\w+\))?|export|default|async|public|private|protected|static) )*";
-        let heads = r"(?:(?:fn|def|func|function|class|struct|enum|trait|impl|interface|mod) |(?:describe|it|test)(?:\.\w+)?\()";
-        Regex::new(&format!(r"(?-u)^[ \t]{{0,4}}{modifiers}{heads}")).unwrap()
-    });
-    let found = rest
-        .lines()
-        .zip(first_line..)
-        .filter(|(line, _)| line.len() < 160 && DEFINITION.is_match(line));
-    let entries = found.map(|(line, number)| format!("{number}: {}\n", line.trim()));
-    let entries: String = entries
-        .take_while(|entry| {
-            room.checked_sub(entry.len())
-                .map(|left| room = left)
-                .is_some()
-        })
-        .collect();
+fn load(
+    mut source: impl BufRead,
+    first_line: usize,
+    most_bytes: usize,
+    secrets: &Secrets,
+) -> io::Result<Loaded> {
+    let mut skipped = 0;
+    while skipped + 1 < first_line && source.skip_until(b'\n')? > 0 {
+        skipped += 1;
+    }
+    let mut bytes = Vec::new();
+    source.take(most_bytes as u64).read_to_end(&mut bytes)?;
+    if bytes.is_empty() && first_line > 1 {
+        return Err(io::Error::other(format!(
+            "offset {first_line} is past the end; it has {skipped} lines"
+        )));
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    let text = if first_line == 1 {
+        text.trim_start_matches('\u{feff}')
+    } else {
+        &text
+    };
+    Ok(Loaded {
+        text: secrets.mask(text.into()),
+        reaches_end: bytes.len() < most_bytes,
+    })
+}
+
+fn first_lines(text: &str, count: usize) -> &str {
+    let length = text.split_inclusive('\n').take(count).map(str::len).sum();
+    &text[..length]
+}
+
+/// The definitions from line `from` on, so that the model can go straight to the one that it needs.
+fn outline(text: &str, from: usize, room: usize) -> String {
+    let found = symbols::find("", text);
+    let mut entries = String::new();
+    for symbol in found.iter().filter(|symbol| *symbol.lines.start() >= from) {
+        let entry = format!("{} {}\n", symbol.lines.start(), symbol.name);
+        if entries.len() + entry.len() > room {
+            break;
+        }
+        entries += &entry;
+    }
     if entries.is_empty() {
         entries
     } else {

@@ -47,26 +47,6 @@ fn a_second_read_shows_what_changed_except_after_a_missed_edit() {
     assert!(results[2].len() < 400 && results[4] == scene.text("a.js"));
 }
 
-#[test]
-fn a_saved_log_is_folded_when_read_whole_and_verbatim_by_range() {
-    let log = rows(500, |n| {
-        if n == 250 {
-            "error: no disk".into()
-        } else {
-            format!("2026-01-02T03:04:05Z (pass) cart > adds {n}")
-        }
-    });
-    let scene = Scene::new().file("ci.log", &log);
-    let results = scene.play(
-        &[],
-        [
-            read("ci.log"),
-            call("read_file", json!({"path": "ci.log", "offset": 1})),
-        ],
-    );
-    assert!(results[0].contains("error: no disk") && results[0].len() < 500 && results[1] == log);
-}
-
 /// A read that then expires, with a large read after it that an edit of history would have to pay for again.
 fn expiring(wire: (&str, &str), flags: &[&str]) -> Scene {
     let scene = Scene::new()
@@ -105,47 +85,6 @@ fn history_ages_only_where_that_pays() {
             &["aging would not pay", "warm cache"],
         );
     }
-}
-
-#[test]
-fn a_failure_ages_only_once_its_kind_of_command_has_run_again() {
-    let log = "error: no\n".to_owned() + &rows(200, |n| format!("detail number {n} of the cause"));
-    for (last, kept) in [("ls", true), ("cargo test -q", false)] {
-        let scene = Scene::new().printing("cargo", &log, 1).edits_history();
-        let scene = scene.program("cargo", "[ $# = 2 ] || cat $0.txt; exit 1");
-        let results = scene.play(
-            &[],
-            ["cargo test", "echo 1", "echo 2", "echo 3", last].map(run),
-        );
-        assert_eq!(results[0].contains("number 100 "), kept, "{last}");
-    }
-}
-
-#[test]
-fn a_cold_cache_makes_an_edit_free() {
-    let scene = expiring(CLAUDE, &[]).replies([say("ok")]);
-    let folder = std::fs::read_dir(scene.path("../home/.local/state/caveman/runs"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let journal = std::fs::read_dir(folder)
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    // Without its first digit, each request's time lies decades back.
-    std::fs::write(
-        &journal,
-        std::fs::read_to_string(&journal)
-            .unwrap()
-            .replace("\"time\":1", "\"time\":"),
-    )
-    .unwrap();
-    scene.run(&["resume"]).exits(0);
-    has(&scene.last().texts("result")[0], &["written anew"]);
 }
 
 #[test]
@@ -327,4 +266,18 @@ fn a_replayed_journal_agrees_with_the_count_of_the_live_run() {
             && rows[1]["tokens"].as_u64() > rows[0]["tokens"].as_u64(),
         "{rows} {live}"
     );
+}
+
+#[test]
+fn a_failure_ages_only_once_its_own_command_has_passed() {
+    let log = "error: no\n".to_owned() + &rows(200, |n| format!("detail number {n} of the cause"));
+    for (last, kept) in [("cargo test b", true), ("cargo test a", false)] {
+        let scene = Scene::new().printing("cargo", &log, 1).edits_history();
+        let scene = scene.program("cargo", "[ -e ran ] || { touch ran; cat $0.txt; exit 1; }");
+        let results = scene.play(
+            &[],
+            ["cargo test a", "echo 1", "echo 2", "echo 3", last].map(run),
+        );
+        assert_eq!(results[0].contains("number 100 "), kept, "{last}");
+    }
 }

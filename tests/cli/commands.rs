@@ -135,7 +135,7 @@ fn a_cut_keeps_failures_and_the_original_comes_back_by_range() {
         }
     });
     for (command, end) in [
-        ("node report.js", 2000),
+        ("node report.js", 8000),
         ("pytest", 5000),
         ("npm install", 500),
     ] {
@@ -185,7 +185,7 @@ fn an_error_survives_among_very_long_lines() {
         .printing("node", &log, 1)
         .play(&[], [run("node a.js")])[0];
     has(result, &["TypeError: in the middle", "error: at the end"]);
-    assert!(result.len() < 8000);
+    assert!(result.len() < 16_000);
 }
 
 #[test]
@@ -201,12 +201,12 @@ fn a_cut_keeps_the_lines_that_explain_a_failure() {
 
 #[test]
 fn source_from_a_command_is_paged_and_never_squeezed() {
-    let source = rows(1000, |n| format!("check(\"test {} ... ok\");", n / 100));
+    let source = rows(3000, |n| format!("check(\"test {} ... ok\");", n / 100));
     let result = &Scene::new()
         .file("a.js", &source)
         .play(&[], [run("cat a.js")])[0];
     let (page, note) = result.split_once("[cut ").unwrap();
-    assert!(source.starts_with(page) && page.len() > 7000);
+    assert!(source.starts_with(page) && page.len() > 38_000);
     has(note, &[&format!("offset={}]", page.lines().count() + 1)]);
 }
 

@@ -203,7 +203,7 @@ fn a_long_file_comes_verbatim_in_pages_with_an_outline() {
     has(
         rest,
         &[
-            "2101: def part_2100():\n",
+            "2101 part_2100\n",
             "[lines 1-2000 of 3000; go on with offset=2001]",
         ],
     );

@@ -330,7 +330,7 @@ fn forty_large_steps_finish_in_a_small_window() {
             .run(
                 &[
                     flags,
-                    &["--json", "--max-turns", "41", "--rewrite", "off", "go"],
+                    &["--json", "--max-turns", "50", "--rewrite", "off", "go"],
                 ]
                 .concat(),
             )

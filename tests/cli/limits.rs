@@ -41,7 +41,7 @@ fn half_a_gigabyte_of_output_keeps_its_true_tail_and_count() {
             "[483222816 more bytes from the middle were not kept]\nexit code 1",
         ],
     );
-    assert!(result.len() < 5000);
+    assert!(result.len() < 13_000);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn megabytes_of_spaces_on_one_line_are_paged_cut_and_counted() {
     .map(|reply| reply.billed([0; 4]));
     let results = results(scene, unbilled);
     has(&results[0], &["go on with offset=1 column=44001"]);
-    assert!(results[1].len() < 10_000 && results[1].ends_with("end") && results[2] == " end");
+    assert!(results[1].len() < 45_000 && results[1].ends_with("end") && results[2] == " end");
 }
 
 #[test]

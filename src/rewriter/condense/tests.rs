@@ -44,16 +44,16 @@ fn plain_waste_is_folded() {
     ];
     for (row, note) in kinds {
         assert_eq!(
-            fold(&(rows(50, row) + "the end\n"), Rules::Run, &[]),
+            fold(&(rows(50, row) + "the end\n"), Rules::Chatter, &[]),
             format!("[50 lines: {note}]\nthe end\n"),
             "{}",
             row(0)
         );
     }
-    let waiting = rows(50, |n| format!("12:00:{n:02} waiting for the database")) + "up";
+    let waiting = rows(50, |_| "waiting for the database".into()) + "up";
     assert_eq!(
-        fold(&waiting, Rules::Log, &[]),
-        "12:00:00 waiting for the database\n[49 lines: repeats]\nup"
+        fold(&waiting, Rules::Results, &[]),
+        "waiting for the database\n[49 lines: repeats of the line above]\nup"
     );
     let listing = rows(50, |n| format!("./app/__pycache__/m{n}.pyc")) + "./app/main.py\n";
     assert_eq!(
@@ -70,8 +70,17 @@ fn results_and_source_are_not_waste() {
         rows(80, |n| format!("latency of the orders endpoint: {n} ms")),
         rows(60, |n| format!("the next run is at 12:00:{n:02}")),
         rows(200, |n| (n % 3 == 0).to_string()),
+        rows(60, |n| format!("eu-west-{n} 75% (150/200)")),
+        rows(60, |n| format!("✓ user{n} migrated")),
+        rows(60, |n| format!("12:00:{n:02} INFO revenue is {n}")),
+        rows(8, |n| {
+            format!(
+                "{{\n  \"region\": \"the same long region\",\n  \"status\": \"{}\"\n}}",
+                ["fully provisioned", "awaiting approval"][n % 3 % 2]
+            )
+        }),
     ] {
-        assert_eq!(fold(&text, Rules::Log, &[]), text);
+        assert_eq!(fold(&text, Rules::Results, &[]), text);
     }
     let source = rows(80, |_| "    assert_eq!(run(), \"test a ... ok\");".into());
     assert_eq!(fold(&source, Rules::Verbatim, &[]), source);
@@ -82,11 +91,11 @@ fn of_a_failing_test_only_the_quoted_source_goes() {
     let report = "not ok 1 - equal\n".to_owned()
         + &rows(90, |n| format!("    key_number_{n}: 'some value'"))
         + "# fail 1\n";
-    assert_eq!(fold(&report, Rules::Run, &[]), report);
+    assert_eq!(fold(&report, Rules::Chatter, &[]), report);
     let body = rows(90, |n| format!("        total = step_{n}(total)"));
     let folded = fold(
         &format!("\n    def test_a():\n{body}>       assert total\nE       assert 0\n"),
-        Rules::Run,
+        Rules::Chatter,
         &[],
     );
     assert!(
@@ -125,8 +134,8 @@ fn what_the_prompt_holds_is_referred_to_and_what_changed_is_shown() {
 fn a_failure_that_stands_further_up_counts_as_kept() {
     let failures =
         rows(30, |n| format!("FAILED tests/test_a.py::test_{n} - boom")) + "30 failed in 1s\nend\n";
-    assert_eq!(fold(&failures, Rules::Run, &[]), failures);
-    let again = fold(&failures, Rules::Run, &[&failures]);
+    assert_eq!(fold(&failures, Rules::Chatter, &[]), failures);
+    let again = fold(&failures, Rules::Chatter, &[&failures]);
     assert_eq!(
         again,
         "FAILED tests/test_a.py::test_0 - boom\n[29 lines: same as shown above]\n30 failed in 1s\nend\n"
@@ -155,7 +164,7 @@ fn no_rule_loses_what_the_gate_protects_or_adds_anything_but_notes() {
         let text: String = (0..150).map(row).collect();
         let folded = fold(
             &text,
-            rng.choice([Rules::Log, Rules::Run, Rules::OldLog]).unwrap(),
+            rng.choice([Rules::Chatter, Rules::OldLog]).unwrap(),
             &[],
         );
         shortened += usize::from(folded.len() < text.len());
@@ -171,4 +180,24 @@ fn no_rule_loses_what_the_gate_protects_or_adds_anything_but_notes() {
         );
     }
     assert!(shortened > 290);
+}
+
+#[test]
+fn a_fold_that_saves_about_what_its_footer_costs_is_not_made() {
+    let log = rows(14, |n| format!("test cart::adds_{n} ... ok"))
+        + &rows(40, |n| format!("result {n} of the run"));
+    assert_eq!(fold(&log, Rules::Chatter, &[]), log);
+}
+
+#[test]
+fn a_block_is_pointed_to_only_where_its_first_line_leads_to_one_text() {
+    let record = |status: &str| {
+        format!(
+            "record:\n{}",
+            rows(30, |n| format!("  field {} is {status} for now", n % 2))
+        )
+    };
+    let (ready, failed) = (record("ready"), record("broken"));
+    assert!(fold(&ready, Rules::Results, &[&ready]).contains("same as shown above"));
+    assert_eq!(fold(&ready, Rules::Results, &[&ready, &failed]), ready);
 }

@@ -1,0 +1,212 @@
+//! The turn loop: one model's try at the task.
+
+use std::time::Instant;
+
+use super::breaker::Breaker;
+use super::conversation::Conversation;
+use super::progress::{Progress, StepKind};
+use super::replies::{Meaning, ReplyJudge, says_blocked};
+use super::turn_limit;
+use super::workbench::Workbench;
+use crate::base::text::join;
+use crate::context::arrival;
+use crate::state::ending::{Ending, Status};
+use crate::state::event::Event;
+use crate::tools::Output;
+use crate::tools::action::{Action, CommandCall};
+
+pub struct Attempt<'a> {
+    conversation: Conversation<'a>,
+    workbench: &'a mut Workbench,
+    verify: Option<&'a str>,
+    judge: ReplyJudge,
+    breaker: Breaker,
+    /// The answer that the last `--verify` refused, if it did.
+    refused_answer: Option<String>,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn new(
+        conversation: Conversation<'a>,
+        workbench: &'a mut Workbench,
+        verify: Option<&'a str>,
+    ) -> Attempt<'a> {
+        Attempt {
+            conversation,
+            workbench,
+            verify,
+            judge: ReplyJudge::default(),
+            breaker: Breaker::default(),
+            refused_answer: None,
+        }
+    }
+
+    pub fn run(mut self) -> Ending {
+        let ending = self.converse().unwrap_or_else(|stopped| stopped);
+        let hit_a_limit = matches!(ending.status, Status::TurnLimit | Status::Budget);
+        match self.refused_answer {
+            Some(refused) if hit_a_limit => {
+                let reason = format!("the last --verify failed, and {}", ending.reason);
+                let answer = if ending.answer.is_empty() {
+                    refused
+                } else {
+                    ending.answer
+                };
+                Ending {
+                    answer,
+                    ..Status::VerifyFailed.because(reason)
+                }
+            }
+            _ => ending,
+        }
+    }
+
+    /// Sends the context, runs the calls and appends their results, until the model answers or something stops it.
+    fn converse(&mut self) -> Result<Ending, Ending> {
+        let max_turns = self.conversation.settings.max_turns;
+        while self.conversation.turns_left() > 0 {
+            let turns_left = self.conversation.turns_left();
+            self.conversation
+                .top_up(&self.workbench.files.reach.workspace);
+            if let Some(words) = turn_limit::announcement(max_turns, turns_left) {
+                self.tell(&words);
+            }
+            let reply = self.conversation.ask()?;
+            let has_acted = self
+                .conversation
+                .recorder
+                .history
+                .results()
+                .next()
+                .is_some();
+            let answer = match self.judge.judge(&reply, has_acted)? {
+                Meaning::Calls(calls) => self.carry_out(calls)?,
+                Meaning::Answer(words)
+                    if turn_limit::is_summing_up(max_turns, turns_left, &words) =>
+                {
+                    return Ok(Ending {
+                        answer: words,
+                        ..turn_limit::ending(max_turns)
+                    });
+                }
+                Meaning::Answer(words) => Some(words),
+                Meaning::Nudge(words) => {
+                    self.tell(words);
+                    None
+                }
+            };
+            let Some(answer) = answer else { continue };
+            if says_blocked(&answer) {
+                return Ok(Status::Blocked.with_answer(answer));
+            }
+            if self.passes_verify(&answer)? {
+                return Ok(Status::Done.with_answer(answer));
+            }
+        }
+        Ok(turn_limit::ending(max_turns))
+    }
+
+    fn tell(&mut self, words: &str) {
+        self.conversation
+            .recorder
+            .record(Event::Notice(words.into()));
+    }
+
+    /// Runs a reply's calls in order. Gives the answer of its final check, if it has one and every call succeeded.
+    fn carry_out(&mut self, calls: Vec<Result<Action, String>>) -> Result<Option<String>, Ending> {
+        let mut final_answer = None;
+        let mut all_succeeded = true;
+        for call in calls {
+            self.conversation.recorder.world.halt.check()?;
+            match call {
+                Ok(action) => {
+                    all_succeeded &= self.act(&action, all_succeeded)?;
+                    if let Action::Run(CommandCall {
+                        answer: Some(answer),
+                        ..
+                    }) = action
+                    {
+                        final_answer = Some(answer);
+                    }
+                }
+                Err(fault) => {
+                    self.show_step(StepKind::BadCall(&fault));
+                    self.conversation.answer(None, Output::error(&fault));
+                    all_succeeded = false;
+                }
+            }
+        }
+        self.conversation.recorder.world.halt.check()?;
+        Ok(final_answer.filter(|_| all_succeeded))
+    }
+
+    /// Says whether the action succeeded.
+    fn act(&mut self, action: &Action, earlier_succeeded: bool) -> Result<bool, Ending> {
+        let turn = self.conversation.turns();
+        self.breaker.admit(action, turn)?;
+        self.show_step(StepKind::Action(action));
+        let room = arrival::room(
+            &self.conversation.recorder.history,
+            &self.conversation.settings,
+        );
+        let started = Instant::now();
+        let mut output = self.conversation.keeping_cache_alive(|recorder, waiting| {
+            self.workbench.act(recorder, action, room, waiting)
+        });
+        self.conversation.recorder.show(Progress::Returned {
+            output: &output,
+            elapsed: started.elapsed(),
+        });
+        if let Some(warning) = self.breaker.observe(action, &output, turn) {
+            output.trailer = join([&output.trailer, warning]);
+        }
+        let succeeded = !output.failed;
+        let is_final_check = matches!(
+            action,
+            Action::Run(CommandCall {
+                answer: Some(_),
+                ..
+            })
+        );
+        if is_final_check && succeeded && !earlier_succeeded {
+            output.trailer = join([
+                &output.trailer,
+                "[the run goes on, since an earlier call failed]",
+            ]);
+        }
+        self.conversation.answer(Some(action), output);
+        Ok(succeeded)
+    }
+
+    /// Whether the answer stands. If `--verify` fails, the model has been told.
+    fn passes_verify(&mut self, answer: &str) -> Result<bool, Ending> {
+        let Some(command) = self.verify else {
+            return Ok(true);
+        };
+        self.show_step(StepKind::Verify(command));
+        let started = Instant::now();
+        let output = self.conversation.keeping_cache_alive(|recorder, waiting| {
+            self.workbench.verify(recorder, command, waiting)
+        });
+        self.conversation.recorder.show(Progress::Returned {
+            output: &output,
+            elapsed: started.elapsed(),
+        });
+        if !output.failed {
+            return Ok(true);
+        }
+        // A check that was stopped has not failed.
+        self.conversation.recorder.world.halt.check()?;
+        self.refused_answer = Some(answer.into());
+        self.breaker.forget();
+        self.conversation.report_failed_check(command, output);
+        Ok(false)
+    }
+
+    fn show_step(&self, step: StepKind) {
+        self.conversation.recorder.show(Progress::Calling {
+            turn: self.conversation.turns(),
+            step,
+        });
+    }
+}
