@@ -5,6 +5,7 @@ pub mod aging;
 pub mod arrival;
 pub mod compaction;
 pub mod forecast;
+pub mod guides;
 pub mod history;
 pub mod keep_alive;
 pub mod layers;

@@ -67,7 +67,7 @@ impl<'a> Attempt<'a> {
         while self.conversation.turns_left() > 0 {
             let turns_left = self.conversation.turns_left();
             self.conversation
-                .top_up(&self.workbench.files.reach.workspace);
+                .add_from_project(&self.workbench.files.reach.workspace);
             if let Some(words) = turn_limit::announcement(max_turns, turns_left) {
                 self.tell(&words);
             }

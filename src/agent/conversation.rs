@@ -14,7 +14,7 @@ use crate::context::forecast::Forecast;
 use crate::context::keep_alive::{self, REFRESH_OUTPUT};
 use crate::context::tripwire::Tripwire;
 use crate::context::window::{self, Overflow, Remedy};
-use crate::context::{ContextSettings, Mode, top_up};
+use crate::context::{ContextSettings, Mode, guides, top_up};
 use crate::model::fault::Fault;
 use crate::model::message::Reply;
 use crate::state::ending::{Ending, Status};
@@ -63,8 +63,15 @@ impl<'a> Conversation<'a> {
         self.settings.max_turns.saturating_sub(self.turns())
     }
 
-    /// Lifts a short prompt over the cache's minimum, where that pays.
-    pub fn top_up(&mut self, workspace: &Workspace) {
+    /// Adds the guides of the folders that the model has begun to work in, and a top-up where that pays.
+    pub fn add_from_project(&mut self, workspace: &Workspace) {
+        if let Some(guides) = guides::newly_met(
+            &self.recorder.history,
+            workspace,
+            &self.recorder.world.secrets,
+        ) {
+            self.recorder.record(Event::Notice(guides));
+        }
         let history = &self.recorder.history;
         let Some(wanted) = top_up::shortfall(history, &self.settings, self.turns_left()) else {
             return;

@@ -45,6 +45,8 @@ pub struct RunSettings {
     pub verify: Option<String>,
     /// From `-f`.
     pub attached: Vec<String>,
+    /// A file to add to the system prompt.
+    pub instructions: Option<String>,
     pub remembers: bool,
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::RunSettings;
 use super::recorder::{Recorder, Surroundings};
 use crate::context::history::History;
-use crate::context::layers;
+use crate::context::layers::{self, Brief};
 use crate::model::Endpoint;
 use crate::model::message::Message;
 use crate::state::event::Event;
@@ -34,15 +34,14 @@ fn start(settings: &RunSettings, request: &str, world: Surroundings) -> Result<R
     } else {
         String::new()
     };
-    let task = layers::task(
+    let brief = Brief {
         request,
-        &settings.attached,
-        &remembered,
-        workspace,
-        &world.secrets,
-    )?;
+        attached: &settings.attached,
+        instructions: settings.instructions.as_deref(),
+        remembered: &remembered,
+    };
     let run = journal::new_run_id();
-    let mut start = Event::Start(layers::start(&run, &workspace.root, request, task));
+    let mut start = Event::Start(layers::start(&run, &brief, workspace, &world.secrets)?);
     start.mask(&world.secrets);
     let journal = Journal::create(&settings.state_dir, &workspace.root, &run, &start)
         .context("the journal cannot be written; check --state-dir")?;

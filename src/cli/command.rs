@@ -23,7 +23,7 @@ pub enum Command {
     Retrieve { handle: String },
     Replay { sources: Vec<String> },
     Doctor,
-    CheckCommand { line: String },
+    CheckLine { line: String },
     CheckRewrite { original: String, candidate: String },
     CheckCache { file: String },
 }
@@ -54,7 +54,7 @@ pub fn parse(sources: &Sources) -> Result<Command> {
             sources: words[1..].to_vec(),
         },
         ("doctor", []) => Command::Doctor,
-        ("check", ["command", line @ ..]) if !line.is_empty() => Command::CheckCommand {
+        ("check", ["command", line @ ..]) if !line.is_empty() => Command::CheckLine {
             line: line.join(" "),
         },
         ("check", ["rewrite", original, candidate]) => Command::CheckRewrite {

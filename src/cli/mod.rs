@@ -56,7 +56,7 @@ fn dispatch(sources: &Sources, console: &Console) -> Result<u8> {
         Command::Retrieve { handle } => retrieve::retrieve(sources, &handle),
         Command::Replay { sources: names } => replay::replay(sources, &names),
         Command::Doctor => doctor::doctor(sources, console),
-        Command::CheckCommand { line } => check::command(sources, console, &line),
+        Command::CheckLine { line } => check::command(sources, console, &line),
         Command::CheckRewrite {
             original,
             candidate,

@@ -66,6 +66,7 @@ impl Settings {
             budget,
             verify: sources.text("verify"),
             attached: sources.flags("file"),
+            instructions: sources.text("instructions"),
             remembers,
         };
         Ok(Settings {

@@ -1,113 +1,129 @@
-//! The layers that open every request: the fixed prompt, the tools, and the task with what it needs of the project.
+//! The layers that open every request: the system prompt, the tools, and the task with what it needs of the project.
 
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::state::event::Start;
-
+use super::guides;
+use super::outline::{outline, test_command};
 use crate::base::disk;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::{Workspace, listing};
+use crate::state::event::Start;
 use crate::tools::definitions;
 use crate::tools::page::{Page, Span, page};
 
-const SYSTEM: &str = "You are a coding agent in the project root. Change files only with the tools. \
-Batch independent calls. Test your change. Scratch files go in $TMPDIR. No filler. If you cannot finish, start your answer with BLOCKED:";
+/// It says how to save, and nothing of how much to do: asked for the least, models leave real defects.
+const SYSTEM: &str = "You are a coding agent in the project root. The user pays for each token that you read, \
+and 5x for each that you write. Cut waste, never care: batch calls, read only the lines you need, keep old short, \
+table-drive tests, send the edits and a quiet final check in one reply, answer in under 50 words. \
+Scratch files go in $TMPDIR. If you cannot finish, start your answer with BLOCKED:";
 
 pub const ATTACHED_BYTES: usize = 1 << 20;
-const GUIDE_BYTES: usize = 32 << 10;
 const LISTED_NAMES: usize = 40;
 
-pub fn start(run: &str, project: &Path, request: &str, task: String) -> Start {
-    let (run, project) = (run.into(), project.to_string_lossy().into_owned());
+/// What the user gives for a new run.
+pub struct Brief<'a> {
+    pub request: &'a str,
+    /// From `-f`.
+    pub attached: &'a [String],
+    /// From `--instructions`.
+    pub instructions: Option<&'a str>,
+    /// From `--memory`.
+    pub remembered: &'a str,
+}
+
+/// The first event of a run. A resumed run keeps it, so none of this can break the cache's prefix.
+pub fn start(run: &str, brief: &Brief, workspace: &Workspace, secrets: &Secrets) -> Result<Start> {
+    let mut start = Start {
+        run: run.into(),
+        project: workspace.root.to_string_lossy().into_owned(),
+        ..bare_start(brief.request)
+    };
+    if let Some(path) = brief.instructions {
+        let text = whole(path, secrets)
+            .with_context(|| format!("cannot use --instructions {path}"))?
+            .text;
+        start.system += &format!("\n\n{}", text.replace("\r\n", "\n").trim());
+    }
+    start.task += &attachments(brief.attached, secrets)?;
+    start.task += &guides::at_start(workspace, brief.attached, secrets)?;
+    start.task += brief.remembered;
+    start.task += &top_level(&workspace.root);
+    if let Some(command) = test_command::find(workspace) {
+        start.task += &format!("\nTests: {command}");
+    }
+    start.task += &outline(brief.request, workspace);
+    Ok(start)
+}
+
+/// With nothing of a project in it.
+pub fn bare_start(request: &str) -> Start {
     Start {
-        run,
-        project,
         request: request.into(),
         system: SYSTEM.into(),
         tools: definitions::specs(),
-        task,
+        task: request.into(),
+        ..Start::default()
     }
-}
-
-/// The user's words, the files that they attached, AGENTS.md, what is remembered, and the top level's names.
-pub fn task(
-    request: &str,
-    attached: &[String],
-    memory: &str,
-    workspace: &Workspace,
-    secrets: &Secrets,
-) -> Result<String> {
-    let mut task = request.to_owned() + &attachments(attached, secrets)?;
-    // A stranger's AGENTS.md may be a link to any file of the user's.
-    let guide = workspace
-        .locate("AGENTS.md")
-        .ok()
-        .filter(|guide| guide.real().is_file());
-    if let Some(guide) = guide.filter(|_| !attached.iter().any(|path| path == "AGENTS.md")) {
-        task += &section(
-            "AGENTS.md",
-            &read(guide.real(), GUIDE_BYTES, secrets).context("cannot use AGENTS.md")?,
-        );
-    }
-    task += memory;
-    let names = visible(&workspace.root);
-    let quoted = |name: &String| {
-        if name.contains(char::is_whitespace) {
-            format!(" {name:?}")
-        } else {
-            format!(" {name}")
-        }
-    };
-    if !names.is_empty() {
-        task.extend(
-            ["\n\nFiles:".to_owned()]
-                .into_iter()
-                .chain(names.iter().take(LISTED_NAMES).map(quoted)),
-        );
-    }
-    if names.len() > LISTED_NAMES {
-        task += &format!(" and {} more", names.len() - LISTED_NAMES);
-    }
-    Ok(task)
 }
 
 pub fn attachments(paths: &[String], secrets: &Secrets) -> Result<String> {
-    let attach = |path: &String| {
-        let page = read(Path::new(path), ATTACHED_BYTES, secrets)
-            .with_context(|| format!("cannot attach -f {path}"))?;
-        if !page.is_whole() {
-            bail!(
-                "-f {path} is over 1 MiB; name it in the task instead, and the model reads what it needs"
-            );
-        }
-        Ok(section(path, &page))
-    };
-    paths.iter().map(attach).collect()
+    let mut text = String::new();
+    for path in paths {
+        let page = whole(path, secrets).with_context(|| format!("cannot attach -f {path}"))?;
+        text += &section(path, &page);
+    }
+    Ok(text)
 }
 
-fn visible(folder: &Path) -> Vec<String> {
-    listing(folder)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|name| !name.starts_with('.'))
-        .collect()
+fn whole(path: &str, secrets: &Secrets) -> Result<Page> {
+    let page = read(Path::new(path), ATTACHED_BYTES, secrets)?;
+    if !page.is_whole() {
+        bail!("it is over 1 MiB; name it in the task instead, and the model reads what it needs");
+    }
+    Ok(page)
 }
 
+fn top_level(root: &Path) -> String {
+    let mut names = listing(root).unwrap_or_default();
+    names.retain(|name| !name.starts_with('.'));
+    if names.is_empty() {
+        return String::new();
+    }
+    let mut text = "\n\nFiles:".to_owned();
+    for name in names.iter().take(LISTED_NAMES) {
+        text += &if name.contains(char::is_whitespace) {
+            format!(" {name:?}")
+        } else {
+            format!(" {name}")
+        };
+    }
+    if names.len() > LISTED_NAMES {
+        text += &format!(" and {} more", names.len() - LISTED_NAMES);
+    }
+    text
+}
+
+/// The first `size` bytes of a text file, in whole lines.
 pub(super) fn read(path: &Path, size: usize, secrets: &Secrets) -> Result<Page> {
     let mut source = BufReader::new(disk::open(path)?);
-    if let Some(cause) = disk::not_text(std::io::BufRead::fill_buf(&mut source)?) {
+    if let Some(cause) = disk::not_text(source.fill_buf()?) {
         bail!(cause);
     }
     Ok(page(source, Span::ALL, size, secrets)?)
 }
 
+pub(super) fn heading(path: &str) -> String {
+    format!("<file {path}>")
+}
+
 pub(super) fn section(path: &str, page: &Page) -> String {
     let text = page.text.replace("\r\n", "\n");
     format!(
-        "\n\n<file {path}>\n{}\n{}</file>",
+        "\n\n{}\n{}\n{}</file>",
+        heading(path),
         text.trim_end_matches('\n'),
         page.note
     )

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::history::History;
-use super::layers::{read, section};
+use super::layers::{heading, read, section};
 use super::{ContextSettings, Mode};
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
@@ -119,8 +119,7 @@ fn likeliest(history: &History, workspace: &Workspace) -> Vec<String> {
         .take(FILES_LISTED)
     {
         let path = workspace.name_of(entry.path());
-        let is_in_prompt =
-            opened.contains(&path) || history.start.task.contains(&format!("<file {path}>"));
+        let is_in_prompt = opened.contains(&path) || history.start.task.contains(&heading(&path));
         if may_be_sent(&path) && !is_in_prompt {
             paths.push(path);
         }

@@ -130,7 +130,7 @@ fn of_trajectory(run: &Value) -> Result<Recording> {
         ..Reply::default()
     }));
     Ok(Recording {
-        start: layers::start("", Path::new(""), task, task.into()),
+        start: layers::bare_start(task),
         moves,
     })
 }

@@ -10,11 +10,15 @@ pub fn specs() -> Vec<ToolSpec> {
     let string = json!({"type": "string"});
     let integer = json!({"type": "integer"});
     let boolean = json!({"type": "boolean"});
+    let edit = object(
+        json!({"old": string, "to": string, "new": string, "all": boolean}),
+        &["old", "new"],
+    );
     vec![
         spec(
             "read_file",
-            "Read a file, folder or ccr_ handle (cut text's original). offset, limit: lines from 1",
-            json!({"path": string, "offset": integer, "limit": integer}),
+            "Read a file, folder or ccr_ handle. offset, limit: lines. names: only these definitions (a,B.c), from a file or any folder",
+            json!({"path": string, "offset": integer, "limit": integer, "names": string}),
             &["path"],
         ),
         spec(
@@ -25,14 +29,14 @@ pub fn specs() -> Vec<ToolSpec> {
         ),
         spec(
             "edit_file",
-            "Replace one exact match, or all",
-            json!({"path": string, "old": string, "new": string, "all": boolean}),
-            &["path", "old", "new"],
+            "Replace old's one exact match, or all. With to: everything from old through the next to",
+            json!({"path": string, "edits": {"type": "array", "items": edit}}),
+            &["path", "edits"],
         ),
         spec(
             "run_command",
-            "Run a shell line of whitelisted dev tools",
-            json!({"command": string}),
+            "Run bash. timeout: seconds. Give answer with your final check: if all calls succeed, the run ends with it",
+            json!({"command": string, "timeout": integer, "answer": string}),
             &["command"],
         ),
     ]

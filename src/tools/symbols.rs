@@ -260,7 +260,7 @@ fn sections(text: &str) -> Vec<Symbol<'_>> {
     for (line, number) in text.lines().zip(1..) {
         in_fence ^= line.starts_with("```");
         if !in_fence && line.starts_with('#') && line.len() <= LONGEST_LINE {
-            let name = line.trim_start_matches('#').trim();
+            let name = line.trim_matches(['#', ' ']);
             symbols.push(Symbol {
                 name,
                 lines: number..=number,

@@ -106,7 +106,7 @@ fn a_cache_that_is_never_read_is_warned_of_once() {
             ran.stderr.matches("no cache read").count(),
             marks(&scene.last())
         ),
-        (1, 3)
+        (1, 4)
     );
 }
 
