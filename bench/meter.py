@@ -118,7 +118,7 @@ def measure(agent: str, tariff: Tariff, task: Task) -> Result:
             watchdog.start()
             peak_kb = 0
             while child.poll() is None:
-                peak_kb = max(peak_kb, _peak_kb(child.pid))
+                peak_kb = max(peak_kb, peak_memory_kb(child.pid))
                 time.sleep(0.005)
             watchdog.cancel()
         finished = model.position == len(task.steps) + 1
@@ -150,7 +150,7 @@ def measure(agent: str, tariff: Tariff, task: Task) -> Result:
     )
 
 
-def _peak_kb(pid: int) -> int:
+def peak_memory_kb(pid: int) -> int:
     """Peak memory of the agent itself, without the commands that it runs."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) for line in lines if line.startswith("VmHWM")), 0)
