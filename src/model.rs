@@ -45,6 +45,7 @@ pub struct Endpoint {
     pub provider: &'static Provider,
     pub url: Uri,
     pub model: String,
+    pub effort: Option<String>,
     pub key: Option<String>,
     pub headers: Vec<(String, String)>,
     pub extra_body: Map<String, Value>,

@@ -134,5 +134,5 @@ fn replay(
             Move::Event(event) => conversation.recorder.record(event),
         }
     }
-    Ok(recorder.spent)
+    Ok(recorder.sitting.ledger)
 }

@@ -1,6 +1,6 @@
 //! The turn loop: one model's try at the task.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::breaker::Breaker;
 use super::conversation::Conversation;
@@ -15,14 +15,41 @@ use crate::state::event::Event;
 use crate::tools::Output;
 use crate::tools::action::{Action, CommandCall};
 
+/// On a ladder, an attempt whose `--verify` has failed this often makes way for the next.
+const CHECKS_TO_FAIL: usize = 2;
+
 pub struct Attempt<'a> {
     conversation: Conversation<'a>,
     workbench: &'a mut Workbench,
     verify: Option<&'a str>,
+    is_on_a_ladder: bool,
     judge: ReplyJudge,
     breaker: Breaker,
-    /// The answer that the last `--verify` refused, if it did.
-    refused_answer: Option<String>,
+    rejections: Vec<Rejection>,
+}
+
+/// An answer that `--verify` did not bear out.
+struct Rejection {
+    answer: String,
+    check_output: String,
+}
+
+pub struct AttemptEnd {
+    pub ending: Ending,
+    /// The model could not do it, so another might. An interrupt, a budget or a provider's error is no such failure.
+    pub has_failed: bool,
+    /// What the last `--verify` printed, if it failed.
+    pub failed_check: Option<String>,
+}
+
+impl AttemptEnd {
+    pub fn cause(&self) -> &str {
+        match self.ending.status {
+            Status::Blocked => "the model said that it was blocked",
+            Status::TurnLimit => "its turns ran out",
+            _ => &self.ending.reason,
+        }
+    }
 }
 
 impl<'a> Attempt<'a> {
@@ -30,34 +57,56 @@ impl<'a> Attempt<'a> {
         conversation: Conversation<'a>,
         workbench: &'a mut Workbench,
         verify: Option<&'a str>,
+        is_on_a_ladder: bool,
     ) -> Attempt<'a> {
         Attempt {
             conversation,
             workbench,
             verify,
+            is_on_a_ladder,
             judge: ReplyJudge::default(),
             breaker: Breaker::default(),
-            refused_answer: None,
+            rejections: Vec::new(),
         }
     }
 
-    pub fn run(mut self) -> Ending {
-        let ending = self.converse().unwrap_or_else(|stopped| stopped);
-        let hit_a_limit = matches!(ending.status, Status::TurnLimit | Status::Budget);
-        match self.refused_answer {
-            Some(refused) if hit_a_limit => {
-                let reason = format!("the last --verify failed, and {}", ending.reason);
-                let answer = if ending.answer.is_empty() {
-                    refused
-                } else {
-                    ending.answer
-                };
-                Ending {
-                    answer,
-                    ..Status::VerifyFailed.because(reason)
-                }
-            }
-            _ => ending,
+    pub fn run(mut self) -> AttemptEnd {
+        let mut ending = self.converse().unwrap_or_else(|stopped| stopped);
+        let has_failed = matches!(
+            ending.status,
+            Status::Blocked
+                | Status::Loop
+                | Status::BadReply
+                | Status::TurnLimit
+                | Status::VerifyFailed
+        );
+        let Some(Rejection {
+            answer,
+            check_output,
+        }) = self.rejections.pop()
+        else {
+            return AttemptEnd {
+                ending,
+                has_failed,
+                failed_check: None,
+            };
+        };
+        if matches!(ending.status, Status::TurnLimit | Status::Budget) {
+            let reason = format!("the last --verify failed, and {}", ending.reason);
+            let answer = if ending.answer.is_empty() {
+                answer
+            } else {
+                ending.answer
+            };
+            ending = Ending {
+                answer,
+                ..Status::VerifyFailed.because(reason)
+            };
+        }
+        AttemptEnd {
+            ending,
+            has_failed,
+            failed_check: Some(check_output),
         }
     }
 
@@ -71,6 +120,7 @@ impl<'a> Attempt<'a> {
             if let Some(words) = turn_limit::announcement(max_turns, turns_left) {
                 self.tell(&words);
             }
+            self.workbench.account.look_away();
             let reply = self.conversation.ask()?;
             let has_acted = self
                 .conversation
@@ -102,6 +152,12 @@ impl<'a> Attempt<'a> {
             if self.passes_verify(&answer)? {
                 return Ok(Status::Done.with_answer(answer));
             }
+            if self.is_on_a_ladder && self.rejections.len() >= CHECKS_TO_FAIL {
+                return Ok(Ending {
+                    answer,
+                    ..Status::VerifyFailed.because("--verify failed twice")
+                });
+            }
         }
         Ok(turn_limit::ending(max_turns))
     }
@@ -131,7 +187,12 @@ impl<'a> Attempt<'a> {
                 }
                 Err(fault) => {
                     self.show_step(StepKind::BadCall(&fault));
-                    self.conversation.answer(None, Output::error(&fault));
+                    let output = Output::error(&fault);
+                    self.conversation.recorder.show(Progress::Returned {
+                        output: &output,
+                        elapsed: Duration::ZERO,
+                    });
+                    self.conversation.answer(None, output);
                     all_succeeded = false;
                 }
             }
@@ -197,7 +258,10 @@ impl<'a> Attempt<'a> {
         }
         // A check that was stopped has not failed.
         self.conversation.recorder.world.halt.check()?;
-        self.refused_answer = Some(answer.into());
+        self.rejections.push(Rejection {
+            answer: answer.into(),
+            check_output: join([&output.text, &output.trailer]),
+        });
         self.breaker.forget();
         self.conversation.report_failed_check(command, output);
         Ok(false)

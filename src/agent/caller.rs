@@ -136,9 +136,9 @@ impl Caller<'_> {
         forecast: Forecast,
     ) -> Result<Exchange, String> {
         let facts = self.models.facts(forecast.purpose);
-        request.max_output = self
-            .budget
-            .admit(&recorder.spent, &request, forecast, facts)?;
+        request.max_output =
+            self.budget
+                .admit(&recorder.sitting.ledger, &request, forecast, facts)?;
         let mut show = |piece: &str| {
             if forecast.purpose == Purpose::Turn && !piece.is_empty() {
                 recorder.show(Progress::Text(piece));

@@ -3,6 +3,7 @@
 
 use super::caller::{CallFailure, Caller, TOO_LARGE};
 use super::editor::{Editor, Urgency};
+use super::progress::Progress;
 use super::recorder::Recorder;
 use super::replies;
 use super::workbench::Waiting;
@@ -56,7 +57,10 @@ impl<'a> Conversation<'a> {
 
     /// Turns made by this process.
     pub fn turns(&self) -> u64 {
-        self.recorder.history.turns - self.earlier_turns
+        self.recorder
+            .history
+            .turns
+            .saturating_sub(self.earlier_turns)
     }
 
     pub fn turns_left(&self) -> u64 {
@@ -89,6 +93,12 @@ impl<'a> Conversation<'a> {
 
     /// Makes one turn: tidies history, sends it, and records the reply.
     pub fn ask(&mut self) -> Result<Reply, Ending> {
+        self.recorder.show(Progress::Asking {
+            turn: self.turns() + 1,
+            of: self.settings.max_turns,
+            cost_usd: ledger::cost(&self.recorder.sitting.ledger)
+                .filter(|_| self.settings.facts.price.is_some()),
+        });
         self.tidy()?;
         let mut ceiling = u64::MAX;
         for tries_left in (0..TRIES).rev() {
@@ -306,6 +316,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn accept(&mut self, reply: Reply) -> Reply {
+        self.recorder.show(Progress::Replied(&reply.text));
         self.warn_of_odd_usage();
         let calls = replies::replayable(&reply.calls, self.recorder.history.turns + 1);
         self.recorder.record(Event::Reply {

@@ -181,11 +181,7 @@ impl Editor<'_, '_> {
         };
         let history = &self.recorder.history;
         let before = history.tokens();
-        let files: Vec<_> = history
-            .files_changed()
-            .into_iter()
-            .map(String::from)
-            .collect();
+        let files = self.recorder.run.changes.files_changed();
         let text = compaction::note(history, through, &summary, &files) + &handle.pointer();
         self.recorder.record(Event::Compact { through, text });
         let after = self.recorder.history.tokens();

@@ -1,16 +1,19 @@
 //! Starts a run's journal, or takes an earlier one up again.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 
 use super::RunSettings;
+use super::account::Account;
 use super::recorder::{Recorder, Surroundings};
-use crate::context::history::History;
+use super::stored::own_paths;
 use crate::context::layers::{self, Brief};
-use crate::model::Endpoint;
 use crate::model::message::Message;
+use crate::state::ending::Status;
 use crate::state::event::Event;
 use crate::state::journal::{self, Journal};
-use crate::state::{changes, memory};
+use crate::state::memory;
 
 pub enum Job {
     Task(String),
@@ -20,20 +23,50 @@ pub enum Job {
     },
 }
 
-pub fn open(settings: &RunSettings, job: Job, world: Surroundings) -> Result<Recorder> {
-    match job {
-        Job::Task(request) => start(settings, &request, world),
-        Job::Resume { run, message } => resume(settings, run.as_deref(), message, world),
+/// `scratch` is the commands' `$TMPDIR`.
+pub fn open(
+    settings: &RunSettings,
+    job: Job,
+    scratch: &Path,
+    world: Surroundings,
+) -> Result<(Recorder, Account)> {
+    let workspace = &settings.shell.workspace;
+    let (journal, events) = match &job {
+        Job::Task(request) => start(settings, request, &world)?,
+        Job::Resume { run, .. } => Journal::reopen(
+            &journal::find(&settings.state_dir, &workspace.root, run.as_deref())?,
+            &workspace.root,
+        )?,
+    };
+    let mut own = own_paths(&settings.state_dir);
+    own.push(scratch.into());
+    let mut account = Account::new(
+        workspace.clone(),
+        settings.protected.clone(),
+        journal.snapshot_file(),
+        own,
+    );
+    let mut recorder = Recorder::new(events, Some(journal), world);
+    if let Job::Resume { message, .. } = job {
+        let words = message.unwrap_or_default()
+            + &layers::attachments(&settings.attached, &recorder.world.secrets)?;
+        account.settle(&mut recorder);
+        resume(&mut recorder, words.trim());
     }
+    recorder.record(Event::Guards(settings.guards.clone()));
+    Ok((recorder, account))
 }
 
-fn start(settings: &RunSettings, request: &str, world: Surroundings) -> Result<Recorder> {
+fn start(
+    settings: &RunSettings,
+    request: &str,
+    world: &Surroundings,
+) -> Result<(Journal, Vec<Event>)> {
     let workspace = &settings.shell.workspace;
-    let remembered = if settings.remembers {
-        memory::load(&settings.state_dir, &workspace.root)
-    } else {
-        String::new()
-    };
+    let mut remembered = String::new();
+    if settings.remembers {
+        remembered = memory::load(&settings.state_dir, &workspace.root);
+    }
     let brief = Brief {
         request,
         attached: &settings.attached,
@@ -45,47 +78,28 @@ fn start(settings: &RunSettings, request: &str, world: Surroundings) -> Result<R
     start.mask(&world.secrets);
     let journal = Journal::create(&settings.state_dir, &workspace.root, &run, &start)
         .context("the journal cannot be written; check --state-dir")?;
-    Ok(Recorder::new(vec![start], Some(journal), world))
+    Ok((journal, vec![start]))
 }
 
-fn resume(
-    settings: &RunSettings,
-    run: Option<&str>,
-    message: Option<String>,
-    world: Surroundings,
-) -> Result<Recorder> {
-    let root = &settings.shell.workspace.root;
-    let (journal, events) = Journal::reopen(&journal::find(&settings.state_dir, root, run)?, root)?;
-    let words =
-        message.unwrap_or_default() + &layers::attachments(&settings.attached, &world.secrets)?;
-    let mut recorder = Recorder::new(events, Some(journal), world);
-    changes::sweep(&recorder.history, root);
-    if let Some(result) = changes::settle(&recorder.history, root) {
-        recorder.record(result);
-    }
+fn resume(recorder: &mut Recorder, words: &str) {
+    let ran_out_of_turns = recorder
+        .run
+        .ending
+        .as_ref()
+        .is_some_and(|ending| ending.status == Status::TurnLimit);
+    let last = recorder.history.messages.last().map(|kept| &kept.message);
+    // A request may not end with the model's own words.
+    let ends_with_an_answer = matches!(last, Some(Message::Step(step)) if step.calls.is_empty());
     recorder.record(Event::Resume);
-    if has_foreign_reasoning(&recorder.history, &settings.attempt.main.endpoint) {
-        recorder.record(Event::DropReasoning);
-    }
-    if !words.trim().is_empty() {
-        recorder.record(Event::Instruction(words.trim().into()));
-    } else if ends_with_an_answer(&recorder.history) {
+    if !words.is_empty() {
+        recorder.record(Event::Instruction(words.into()));
+    } else if ran_out_of_turns {
+        recorder.record(Event::Notice(
+            "You have more turns now. Go on with the task.".into(),
+        ));
+    } else if ends_with_an_answer {
         recorder.record(Event::Notice(
             "Go on with the task, or confirm that it is done.".into(),
         ));
     }
-    Ok(recorder)
-}
-
-/// Reasoning goes back only to the model that made it.
-fn has_foreign_reasoning(history: &History, endpoint: &Endpoint) -> bool {
-    let mut reasoning = history.steps().filter_map(|(_, step)| step.opaque.as_ref());
-    reasoning
-        .any(|opaque| opaque.model != endpoint.model || opaque.provider != endpoint.provider.name)
-}
-
-/// A request may not end with the model's own words.
-fn ends_with_an_answer(history: &History) -> bool {
-    let last = history.messages.last().map(|kept| &kept.message);
-    matches!(last, Some(Message::Step(step)) if step.calls.is_empty())
 }

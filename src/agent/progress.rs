@@ -2,21 +2,36 @@
 
 use std::time::Duration;
 
+use crate::model::Endpoint;
+use crate::state::account::file_state::FileChange;
 use crate::tools::Output;
 use crate::tools::action::Action;
 
+#[derive(Clone, Copy)]
 pub enum Progress<'a> {
-    Started {
+    /// The first of these begins the run.
+    Attempt {
         run: &'a str,
-        model: &'a str,
-        provider: &'a str,
+        endpoint: &'a Endpoint,
+        number: usize,
+        of: usize,
+    },
+    /// A request is about to be sent. The cost is that of all before it.
+    Asking {
+        turn: u64,
+        of: u64,
+        cost_usd: Option<f64>,
     },
     /// A piece of the model's words, as it arrives.
     Text(&'a str),
+    /// All of them.
+    Replied(&'a str),
     Calling {
         turn: u64,
         step: StepKind<'a>,
     },
+    /// Before the step that made them has returned.
+    Changed(&'a [FileChange]),
     Returned {
         output: &'a Output,
         elapsed: Duration,

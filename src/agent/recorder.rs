@@ -8,10 +8,10 @@ use super::progress::{Progress, Watcher};
 use crate::base::clock::Clock;
 use crate::base::halt::Halt;
 use crate::base::secrets::Secrets;
-use crate::cache::ledger::LedgerEntry;
 use crate::context::history::History;
 use crate::state::event::{Event, Shown};
 use crate::state::journal::Journal;
+use crate::state::record::{RunRecord, Tally};
 use crate::state::store::Store;
 
 /// What a run has of the world, whether it is live, replayed or under test.
@@ -27,8 +27,9 @@ pub struct Surroundings {
 pub struct Recorder {
     pub history: History,
     pub world: Surroundings,
-    /// Every request that this process has booked. Budgets start afresh when a run is resumed.
-    pub spent: Vec<LedgerEntry>,
+    pub run: RunRecord,
+    /// What this process has spent. Budgets start afresh when a run is resumed.
+    pub sitting: Tally,
     /// None in a replay.
     journal: Option<Journal>,
     warned: HashSet<&'static str>,
@@ -38,9 +39,10 @@ impl Recorder {
     /// `events` are those that the journal holds already.
     pub fn new(events: Vec<Event>, journal: Option<Journal>, world: Surroundings) -> Recorder {
         Recorder {
+            run: RunRecord::of(&events),
             history: History::of(events),
             world,
-            spent: Vec::new(),
+            sitting: Tally::default(),
             journal,
             warned: HashSet::new(),
         }
@@ -50,7 +52,7 @@ impl Recorder {
     pub fn record(&mut self, mut event: Event) {
         if let Err(error) = self.write(&mut event) {
             let warning = format!(
-                "{error}; this run can change no more files, and cannot be resumed from here"
+                "{error}; the file tools will change no more files, and from here on the run cannot be resumed or undone"
             );
             self.warn_once("journal", &warning);
         }
@@ -102,17 +104,19 @@ impl Recorder {
     }
 
     fn apply(&mut self, event: &Event) {
-        if let Event::Request { entry, .. } = event {
-            self.spent.push(entry.clone());
-        }
-        if let Event::Result(Shown {
-            denial: Some(denial),
-            ..
-        }) = event
-        {
-            // The journal has it too, so a failure here loses nothing.
-            let _ = self.world.store.log_denial(&self.history.start.run, denial);
-        }
         self.history.apply(event);
+        self.run.apply(event);
+        self.sitting.apply(event);
+        match event {
+            Event::Changed(changes) => self.show(Progress::Changed(changes)),
+            Event::Result(Shown {
+                denial: Some(denial),
+                ..
+            }) => {
+                // The journal has it too, so a failure here loses nothing.
+                let _ = self.world.store.log_denial(&self.run.start.run, denial);
+            }
+            _ => {}
+        }
     }
 }

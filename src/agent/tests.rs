@@ -18,8 +18,7 @@ use super::progress::Unwatched;
 use super::recorder::{Recorder, Surroundings};
 use crate::base::clock::ManualClock;
 use crate::base::halt::Halted;
-use crate::cache::Plan;
-use crate::cache::ledger::{self, CacheResult, LedgerEntry};
+use crate::cache::ledger;
 use crate::context::forecast::Forecast;
 use crate::context::history::History;
 use crate::context::{ContextSettings, Mode, samples};
@@ -116,16 +115,7 @@ impl Models for RandomModel {
             output: request.max_output.min(300),
             ..Usage::default()
         };
-        let entry = LedgerEntry {
-            turn: forecast.turn,
-            purpose: forecast.purpose,
-            model: "local".into(),
-            usage,
-            estimated: false,
-            cache: CacheResult::Miss,
-            plan: Plan::default(),
-            cost_usd: None,
-        };
+        let entry = samples::billed("local", forecast.purpose, usage);
         Exchange {
             billed: Some(entry),
             result: Ok(reply),
@@ -133,7 +123,7 @@ impl Models for RandomModel {
     }
 }
 
-pub fn world(state_dir: &Path) -> Surroundings {
+fn world(state_dir: &Path) -> Surroundings {
     Surroundings {
         store: Store::new(state_dir),
         secrets: Default::default(),
@@ -208,7 +198,7 @@ impl Expected {
         for line in self.failing.values() {
             assert!(prompt.contains(line.trim()), "seed {seed}: lost {line}");
         }
-        let used = ledger::total(&recorder.spent, |_| true).usage;
+        let used = ledger::total(&recorder.sitting.ledger, |_| true).usage;
         assert!(
             used.input() + used.output <= self.budget,
             "seed {seed}: over budget"
@@ -319,4 +309,82 @@ fn every_promise_holds_after_each_step_of_a_random_run() {
     ] {
         assert!(seen.contains(met), "no run met {met}");
     }
+}
+
+/// Has a long prompt cached, and notes what it is sent.
+struct CachingModel {
+    facts: ModelFacts,
+    sent: Vec<(Purpose, usize, u64)>,
+}
+
+impl Models for CachingModel {
+    fn facts(&self, _: Purpose) -> &ModelFacts {
+        &self.facts
+    }
+
+    fn exchange(
+        &mut self,
+        request: &Request,
+        forecast: Forecast,
+        _: &mut dyn FnMut(&str),
+    ) -> Exchange {
+        self.sent
+            .push((forecast.purpose, request.messages.len(), request.max_output));
+        let usage = Usage {
+            cache_read: 20_000,
+            ..Usage::default()
+        };
+        let reply = Reply {
+            text: "Running it.".into(),
+            ..Reply::default()
+        };
+        Exchange {
+            billed: Some(samples::billed(samples::CLAUDE, forecast.purpose, usage)),
+            result: Ok(reply),
+        }
+    }
+}
+
+#[test]
+fn a_long_command_keeps_the_cache_alive_with_the_last_request_and_books_it() {
+    let state = tempfile::tempdir().unwrap();
+    let start = Event::Start(Start {
+        task: "work".into(),
+        ..Start::default()
+    });
+    let mut recorder = Recorder::new(vec![start], None, world(state.path()));
+    let settings = samples::settings(samples::CLAUDE);
+    let mut model = CachingModel {
+        facts: settings.facts.clone(),
+        sent: Vec::new(),
+    };
+    let caller = Caller {
+        models: &mut model,
+        budget: Budget::default(),
+    };
+    let mut conversation = Conversation::new(&mut recorder, caller, settings);
+    conversation.ask().unwrap();
+    conversation.keeping_cache_alive(|recorder, waiting| {
+        for _ in 0..600 {
+            recorder
+                .world
+                .clock
+                .sleep(Duration::from_secs(1), &recorder.world.halt)
+                .unwrap();
+            waiting(recorder);
+        }
+        Output::default()
+    });
+    assert_eq!(
+        model.sent,
+        [
+            (Purpose::Turn, 1, 4096),
+            (Purpose::Refresh, 1, 16),
+            (Purpose::Refresh, 1, 16)
+        ]
+    );
+    assert_eq!(
+        (recorder.sitting.ledger.len(), recorder.sitting.turns()),
+        (3, 1)
+    );
 }

@@ -1,12 +1,15 @@
-//! Carries out the model's actions and the user's check, and has every change to the project recorded.
+//! Carries out the model's actions and the user's check, each under the account's watch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::account::Account;
 use super::recorder::Recorder;
-use crate::base::text::join;
+use crate::base::text::{join, listed};
 use crate::rewriter::totals;
 use crate::shell::{Invocation, Shell, kind};
-use crate::state::event::{Denial, OutputKind};
+use crate::state::account::file_state::FileChange;
+use crate::state::account::log;
+use crate::state::event::{Check, Denial, Event, OutputKind};
 use crate::tools::Output;
 use crate::tools::action::{Action, CommandCall};
 use crate::tools::files::{Files, PreparedChange};
@@ -17,6 +20,17 @@ pub type Waiting<'a> = dyn FnMut(&mut Recorder) + 'a;
 pub struct Workbench {
     pub files: Files,
     pub shell: Shell,
+    pub account: Account,
+}
+
+/// Why a command runs.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Work,
+    /// The model's, with its answer.
+    FinalCheck,
+    /// The user's `--verify`.
+    Verify,
 }
 
 impl Workbench {
@@ -28,6 +42,7 @@ impl Workbench {
         room: usize,
         waiting: &mut Waiting,
     ) -> Output {
+        let put_back = self.account.collect(recorder);
         let result = match action {
             Action::Read { path, span, names } => self.files.read(path, *span, names, room),
             Action::Write {
@@ -44,20 +59,40 @@ impl Workbench {
                 .and_then(|change| self.commit(recorder, &change)),
             Action::Run(command) => self.command(recorder, command, waiting),
         };
-        result.unwrap_or_else(|cause| Output::error(&recorder.world.secrets.mask(cause)))
+        self.watch_jobs(recorder);
+        let mut output =
+            result.unwrap_or_else(|cause| Output::error(&recorder.world.secrets.mask(cause)));
+        output.trailer = join([&put_back_note(&put_back), &output.trailer]);
+        output
     }
 
     /// The user's own check needs no whitelist. It runs the model's code, so it is confined like any command.
     pub fn verify(&mut self, recorder: &mut Recorder, line: &str, waiting: &mut Waiting) -> Output {
+        self.account.collect(recorder);
         let invocation = Invocation {
             line,
             folder: None,
             timeout: None,
             strict: false,
         };
+        let output = self.execute(recorder, &invocation, Role::Verify, waiting);
+        self.watch_jobs(recorder);
         Output {
             kind: OutputKind::Test,
-            ..self.execute(recorder, &invocation, waiting)
+            ..output
+        }
+    }
+
+    /// Ends the jobs that commands left in the background, and records what they changed.
+    pub fn clear(&mut self, recorder: &mut Recorder) {
+        self.shell.end_jobs();
+        self.account.collect(recorder);
+    }
+
+    /// While a job lives, its changes cannot be told from the user's, and all count as the run's.
+    fn watch_jobs(&mut self, recorder: &mut Recorder) {
+        if self.shell.has_jobs() {
+            self.account.watch_tree(recorder);
         }
     }
 
@@ -66,13 +101,12 @@ impl Workbench {
         recorder: &mut Recorder,
         change: &PreparedChange,
     ) -> Result<Output, String> {
-        if let Some(record) = change.record(&recorder.world.store, &self.files.reach.workspace.root)
-        {
-            let recorded = record
-                .and_then(|record| recorder.try_record(crate::state::event::Event::Change(record)));
-            recorded.map_err(|error| format!("cannot change the file: {error}"))?;
+        match change.project_path() {
+            Some(path) => self
+                .account
+                .change_file(recorder, Path::new(path), || self.files.commit(change)),
+            None => self.files.commit(change),
         }
-        self.files.commit(change)
     }
 
     fn command(
@@ -87,12 +121,16 @@ impl Workbench {
             .as_deref()
             .map(|folder| self.folder(folder))
             .transpose()?;
-        let is_final_check = command.answer.is_some();
+        let role = if command.answer.is_some() {
+            Role::FinalCheck
+        } else {
+            Role::Work
+        };
         let invocation = Invocation {
             line: &command.line,
             folder: folder.as_deref(),
             timeout: command.timeout,
-            strict: is_final_check,
+            strict: role == Role::FinalCheck,
         };
         if let Err(refusal) = self.shell.check(&invocation) {
             let text = recorder
@@ -111,12 +149,7 @@ impl Workbench {
                 ..Output::default()
             });
         }
-        let mut output = self.execute(recorder, &invocation, waiting);
-        if is_final_check && !output.failed && totals::ran_no_test(&output.text) {
-            output.failed = true;
-            output.trailer = join([&output.trailer, "no test ran, so this check shows nothing"]);
-        }
-        Ok(output)
+        Ok(self.execute(recorder, &invocation, role, waiting))
     }
 
     fn folder(&self, path: &str) -> Result<PathBuf, String> {
@@ -131,15 +164,60 @@ impl Workbench {
         &mut self,
         recorder: &mut Recorder,
         invocation: &Invocation,
+        role: Role,
         waiting: &mut Waiting,
     ) -> Output {
+        self.account.watch_tree(recorder);
         let result = self.shell.run(invocation, &mut || waiting(recorder));
+        let put_back = self.account.collect(recorder);
+        let objection =
+            objection(role, &result.output, &put_back).filter(|_| result.exit_code == 0);
+        // A check that was stopped from outside has neither passed nor failed.
+        if role != Role::Work && recorder.world.halt.check().is_ok() {
+            recorder.record(Event::Check(Check {
+                command: invocation.line.into(),
+                exit_code: if objection.is_some() {
+                    1
+                } else {
+                    result.exit_code
+                },
+                summary: objection.map_or_else(|| totals::summary(&result.output), String::from),
+            }));
+        }
         Output {
             text: result.output,
             kind: kind::of_line(invocation.line),
-            trailer: result.trailer,
-            failed: result.exit_code != 0,
+            trailer: join([
+                &put_back_note(&put_back),
+                &result.trailer,
+                objection.unwrap_or_default(),
+            ]),
+            failed: result.exit_code != 0 || objection.is_some(),
             denial: None,
         }
     }
+}
+
+/// Why a check fails although it exited with 0.
+fn objection(role: Role, output: &str, put_back: &[FileChange]) -> Option<&'static str> {
+    const TAMPERED: &str = "the check changed protected files, so it does not count";
+    match role {
+        Role::FinalCheck if !put_back.is_empty() => Some(TAMPERED),
+        Role::FinalCheck if totals::ran_no_test(output) => {
+            Some("no test ran, so this check shows nothing")
+        }
+        // The user's own tests may leave new files beside themselves.
+        Role::Verify if put_back.iter().any(|change| change.before.is_some()) => Some(TAMPERED),
+        _ => None,
+    }
+}
+
+fn put_back_note(put_back: &[FileChange]) -> String {
+    if put_back.is_empty() {
+        return String::new();
+    }
+    format!(
+        "[protected by the user, and so put back: {}]",
+        listed(&log::names(put_back), 10)
+    )
 }

@@ -1,12 +1,12 @@
 //! Loads a project file whole, and replaces it so that it is never seen half-written.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-/// The largest file that can be edited or overwritten. Any size can be read.
-const MAX_BYTES: u64 = 32 << 20;
+/// The largest file that can be edited, overwritten or copied for undo. Any size can be read.
+pub const MAX_BYTES: u64 = 32 << 20;
 
 /// Opens a regular file. Anything else, such as a FIFO, could block for ever.
 pub fn open(path: &Path) -> io::Result<File> {
@@ -53,45 +53,66 @@ pub fn draft_of(path: &Path, run: &str) -> PathBuf {
     path.with_file_name(format!(".caveman-{run}.tmp"))
 }
 
-pub fn save(path: &Path, bytes: &[u8], run: &str) -> io::Result<()> {
+/// Without a `mode`, the file keeps the one that it has.
+pub fn save(path: &Path, bytes: &[u8], mode: Option<u32>, run: &str) -> io::Result<()> {
     let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-        return Err(io::Error::other("it is read-only"));
-    }
     fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let permissions = mode
+        .map(Permissions::from_mode)
+        .or(old.as_ref().map(Metadata::permissions));
     let draft = draft_of(path, run);
+    let mut result = write_draft(&draft, bytes, old.as_ref(), permissions.clone());
+    // A rename would cut a hard link.
+    let is_linked = old.as_ref().is_some_and(|old| old.nlink() > 1);
+    if result.is_ok() && !is_linked {
+        result = fs::rename(&draft, path);
+    }
     let _ = fs::remove_file(&draft);
-    let mode = if old.is_some() { 0o600 } else { 0o666 };
-    let prepared = OpenOptions::new()
+    // Nor can it keep another's ownership or replace a mount point. All those are written in place, but only once
+    // the draft has shown that the disk has room.
+    let needs_writing_in_place = match &result {
+        Ok(()) => is_linked,
+        Err(error) => {
+            old.is_some()
+                && matches!(
+                    error.kind(),
+                    io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy
+                )
+        }
+    };
+    if !needs_writing_in_place {
+        return result;
+    }
+    let mut file = OpenOptions::new().write(true).open(path)?;
+    file.write_all(bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    match permissions
+        .filter(|wanted| old.is_some_and(|old| old.mode() & 0o7777 != wanted.mode() & 0o7777))
+    {
+        Some(wanted) => file.set_permissions(wanted),
+        None => Ok(()),
+    }
+}
+
+fn write_draft(
+    draft: &Path,
+    bytes: &[u8],
+    old: Option<&Metadata>,
+    permissions: Option<Permissions>,
+) -> io::Result<()> {
+    let _ = fs::remove_file(draft);
+    // Private until it has its own mode.
+    let first_mode = if permissions.is_some() { 0o600 } else { 0o666 };
+    let mut file = OpenOptions::new()
         .write(true)
         .create_new(true)
-        .mode(mode)
-        .open(&draft)
-        .and_then(|mut file| {
-            file.write_all(bytes)?;
-            let Some(old) = &old else { return Ok(()) };
-            fchown(&file, Some(old.uid()), Some(old.gid()))?;
-            file.set_permissions(old.permissions())
-        });
-    // A rename would cut a hard link, and cannot keep another's ownership or replace a mount point. Those are written
-    // in place, but only once the draft has shown that the disk has room.
-    let linked = old.as_ref().is_some_and(|old| old.nlink() > 1);
-    let result = prepared.and_then(|()| {
-        if linked {
-            Err(io::ErrorKind::ResourceBusy.into())
-        } else {
-            fs::rename(&draft, path)
-        }
-    });
-    let _ = fs::remove_file(&draft);
-    match result.as_ref().map_err(io::Error::kind) {
-        Err(io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy) if old.is_some() => {
-            let mut file = OpenOptions::new().write(true).open(path)?;
-            file.write_all(bytes)?;
-            file.set_len(bytes.len() as u64)
-        }
-        _ => result,
+        .mode(first_mode)
+        .open(draft)?;
+    file.write_all(bytes)?;
+    if let Some(old) = old {
+        fchown(&file, Some(old.uid()), Some(old.gid()))?;
     }
+    permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))
 }
 
 /// Adds to a file that only its owner can read. One write, so that two processes cannot interleave.

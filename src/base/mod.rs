@@ -3,6 +3,7 @@
 pub mod clock;
 pub mod disk;
 pub mod halt;
+pub mod protected;
 pub mod secrets;
 pub mod text;
 pub mod workspace;

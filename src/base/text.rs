@@ -42,3 +42,12 @@ pub fn counted(count: u64, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }
+
+/// "a, b and 3 more".
+pub fn listed(names: &[String], most: usize) -> String {
+    let (named, rest) = names.split_at(names.len().min(most));
+    match rest.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

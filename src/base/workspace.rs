@@ -58,10 +58,7 @@ impl Workspace {
     pub fn walk(&self, start: &Path) -> ignore::WalkBuilder {
         let mut walk = ignore::WalkBuilder::new(start);
         // Inside a repository, git's own bounds on which ignore files count are the right ones.
-        let is_in_repository = self
-            .root
-            .ancestors()
-            .any(|folder| folder.join(".git").exists());
+        let is_in_repository = self.repository_root().is_some();
         walk.require_git(is_in_repository)
             .parents(is_in_repository || start != self.root);
         walk.filter_entry(|entry| {
@@ -70,6 +67,21 @@ impl Workspace {
                 .any(|name| entry.file_name() == *name)
         });
         walk
+    }
+
+    /// The top of the git repository that the project is in, or is.
+    pub fn repository_root(&self) -> Option<&Path> {
+        self.root
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+    }
+
+    /// Empty unless the project is a subfolder of a repository.
+    pub fn path_in_repository(&self) -> PathBuf {
+        let path = self
+            .repository_root()
+            .and_then(|top| self.root.strip_prefix(top).ok());
+        path.map(PathBuf::from).unwrap_or_default()
     }
 
     /// A path in the project as it is shown, from the root.

@@ -9,30 +9,64 @@ use crate::base::{disk, text};
 use crate::config::sources::Sources;
 use crate::context::layers::ATTACHED_BYTES;
 
+pub const NAMES: [&str; 10] = [
+    "resume", "runs", "show", "undo", "prune", "retrieve", "replay", "doctor", "check", "help",
+];
+
+/// Words that other programs have as commands, with what was probably meant.
+const FOREIGN_COMMANDS: [(&str, &str); 6] = [
+    ("list", "runs"),
+    ("log", "runs"),
+    ("status", "show"),
+    ("diff", "show --diff"),
+    ("redo", "undo --redo"),
+    ("version", "--version"),
+];
+
 /// Flags that only one command takes, with that command.
-const OWN_FLAGS: [(&str, &str); 3] = [
+const OWN_FLAGS: [(&str, &str); 5] = [
     ("message", "resume"),
     ("diff", "show"),
     ("tariff", "replay"),
+    ("redo", "undo"),
+    ("older-than", "prune"),
 ];
 
 pub enum Command {
     Run(Job),
-    Undo { run: Option<String> },
+    Runs,
     Show { run: Option<String> },
+    Undo { run: Option<String> },
+    Prune,
     Retrieve { handle: String },
     Replay { sources: Vec<String> },
     Doctor,
     CheckLine { line: String },
     CheckRewrite { original: String, candidate: String },
     CheckCache { file: String },
+    Help,
+    Completions,
 }
 
 pub fn parse(sources: &Sources) -> Result<Command> {
+    if sources.has_flag("completions") {
+        return Ok(Command::Completions);
+    }
     let plain = sources.flags("words");
     // After `--`, no word is a command's name.
-    let name = plain.first().cloned().unwrap_or_default();
+    let mut name = plain.first().cloned().unwrap_or_default();
     let words = [plain, sources.flags("literal")].concat();
+    if words.len() == 1
+        && let Some(meant) = mistaken_for(&name)
+    {
+        bail!(
+            "`{name}` is no command; did you mean `caveman {meant}`? For a task of that one word, write: caveman -- {name}"
+        );
+    }
+    // These are verbs that a task may well start with.
+    if words.len() > 1 && (name == "runs" || name == "prune") {
+        name.clear();
+    }
     for (flag, owner) in OWN_FLAGS {
         if sources.has_flag(flag) && name != owner {
             bail!("--{flag} goes with `caveman {owner}`");
@@ -45,8 +79,10 @@ pub fn parse(sources: &Sources) -> Result<Command> {
             run,
             message: message(sources)?,
         }),
-        ("undo", [] | [_]) => Command::Undo { run },
+        ("runs", []) => Command::Runs,
         ("show", [] | [_]) => Command::Show { run },
+        ("undo", [] | [_]) => Command::Undo { run },
+        ("prune", []) => Command::Prune,
         ("retrieve", [handle]) => Command::Retrieve {
             handle: handle.to_string(),
         },
@@ -64,11 +100,31 @@ pub fn parse(sources: &Sources) -> Result<Command> {
         ("check", ["cache", file]) => Command::CheckCache {
             file: file.to_string(),
         },
+        ("help", []) => Command::Help,
+        ("help", [topic]) if NAMES.contains(topic) => Command::Help,
         ("resume" | "undo" | "show" | "retrieve" | "doctor" | "check", _) => bail!(
             "`{name}` is a command, and takes other arguments (see --help). For a task, write: caveman -- {}",
             words.join(" ")
         ),
         _ => Command::Run(Job::Task(text_of(&words)?)),
+    })
+}
+
+/// A slip of the hand must not start a paid run.
+fn mistaken_for(word: &str) -> Option<&'static str> {
+    if NAMES.contains(&word) {
+        return None;
+    }
+    let word = word.to_lowercase();
+    if let Some((_, meant)) = FOREIGN_COMMANDS
+        .iter()
+        .find(|(foreign, _)| *foreign == word)
+    {
+        return Some(meant);
+    }
+    NAMES.into_iter().find(|name| {
+        let slips = if name.len() >= 8 { 2 } else { 1 };
+        strsim::osa_distance(name, &word) <= slips
     })
 }
 

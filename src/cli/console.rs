@@ -19,7 +19,12 @@ pub struct Console {
 impl Console {
     /// A line for the person, on standard error.
     pub fn note(&self, line: &str) {
-        let _ = writeln!(std::io::stderr(), "{}", self.safe(line));
+        self.write_styled(&self.safe(line));
+    }
+
+    /// For a line that is safe already, and may have colour.
+    pub fn write_styled(&self, line: &str) {
+        let _ = writeln!(std::io::stderr(), "{line}");
     }
 
     pub fn warn(&self, warning: &str) {

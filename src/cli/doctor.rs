@@ -63,6 +63,10 @@ pub fn doctor(sources: &Sources, console: &Console) -> Result<u8> {
     let mut findings = Findings::default();
     check_model(sources, console, &mut findings);
     findings.note("sandbox", check_sandbox(sources));
+    findings.note("state", state_size(sources));
+    for origin in sources.origins() {
+        findings.pass("setting", origin);
+    }
     let first_fault = findings.0.iter().find(|finding| !finding.is_ok);
     if sources.has_flag("json") {
         let mut checks = Vec::new();
@@ -102,7 +106,7 @@ pub fn doctor(sources: &Sources, console: &Console) -> Result<u8> {
 /// Stops at the first fault, since each link needs those before it.
 fn check_model(sources: &Sources, console: &Console, findings: &mut Findings) -> Option<()> {
     let settings = findings.unless_failed("settings", Settings::resolve(sources))?;
-    let attempt = &settings.run.attempt;
+    let attempt = &settings.run.attempts[0];
     let mut models =
         findings.unless_failed("settings", LiveModels::new(attempt, "", &settings.halt))?;
     let endpoint = &attempt.main.endpoint;
@@ -129,7 +133,12 @@ fn check_model(sources: &Sources, console: &Console, findings: &mut Findings) ->
     let mut recorder = Recorder::new(
         Vec::new(),
         None,
-        surroundings(&settings, console, Rc::new(Unwatched)),
+        surroundings(
+            &settings.run.state_dir,
+            &settings.halt,
+            console,
+            Rc::new(Unwatched),
+        ),
     );
     let mut caller = Caller {
         models: &mut models,
@@ -196,4 +205,13 @@ fn check_sandbox(sources: &Sources) -> Result<String> {
         &Places::resolve(sources)?.state_dir,
         Default::default(),
     )
+}
+
+fn state_size(sources: &Sources) -> Result<String> {
+    let state_dir = Places::resolve(sources)?.state_dir;
+    let size = super::prune::size(crate::state::prune::size(&state_dir));
+    Ok(format!(
+        "{} holds {size}; `caveman prune --older-than DAYS` deletes old runs",
+        state_dir.display()
+    ))
 }

@@ -5,10 +5,12 @@ mod command;
 mod console;
 mod display;
 mod doctor;
+mod prune;
 mod replay;
 mod report;
 mod retrieve;
 mod run;
+mod runs;
 mod show;
 mod undo;
 
@@ -42,19 +44,23 @@ pub fn main() -> u8 {
     for warning in sources.warnings() {
         console.warn(warning);
     }
-    match loaded.and_then(|()| dispatch(&sources, &console)) {
+    match loaded.and_then(|()| dispatch(&mut sources, &console)) {
         Ok(code) => code,
         Err(error) => usage_error(&console, &format!("error: {error:#}")),
     }
 }
 
-fn dispatch(sources: &Sources, console: &Console) -> Result<u8> {
+fn dispatch(sources: &mut Sources, console: &Console) -> Result<u8> {
     match command::parse(sources)? {
         Command::Run(job) => run::run(sources, console, job),
         Command::Undo { run } => undo::undo(sources, console, run.as_deref()),
         Command::Show { run } => show::show(sources, console, run.as_deref()),
         Command::Retrieve { handle } => retrieve::retrieve(sources, &handle),
         Command::Replay { sources: names } => replay::replay(sources, &names),
+        Command::Runs => runs::runs(sources, console),
+        Command::Prune => prune::prune(sources, console),
+        Command::Help => print(flags::command().render_help().to_string()).map(|()| 0),
+        Command::Completions => completions(sources),
         Command::Doctor => doctor::doctor(sources, console),
         Command::CheckLine { line } => check::command(sources, console, &line),
         Command::CheckRewrite {
@@ -65,12 +71,36 @@ fn dispatch(sources: &Sources, console: &Console) -> Result<u8> {
     }
 }
 
+fn completions(sources: &Sources) -> Result<u8> {
+    let shell = sources.named("completions", "bash, zsh, fish, elvish or powershell")?;
+    // The parser takes commands as plain words, so that a task may start with any. The script must know them.
+    let commands = command::NAMES.map(|name| flags::with_flags(clap::Command::new(name)));
+    let mut described = flags::with_flags(clap::Command::new("caveman"))
+        .disable_help_subcommand(true)
+        .subcommands(commands);
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell.unwrap_or(clap_complete::Shell::Bash),
+        &mut described,
+        "caveman",
+        &mut script,
+    );
+    print(script).map(|()| 0)
+}
+
 fn usage_error(console: &Console, reason: &str) -> u8 {
     console.note(reason);
     // The command line may not have parsed, so it is searched by hand.
-    let mut words = std::env::args_os().take_while(|word| word != "--");
-    if words.any(|word| word == "--json") {
-        let _ = print_json(&report::usage_error(&console.secrets.mask(reason.into())));
+    let has_flag = |flag: &str| {
+        std::env::args_os()
+            .take_while(|word| word != "--")
+            .any(|word| word == flag)
+    };
+    let report = report::usage_error(&console.secrets.mask(reason.into()));
+    if has_flag("--jsonl") {
+        let _ = print_json(&report::as_event(report));
+    } else if has_flag("--json") {
+        let _ = print_json(&report);
     }
     USAGE
 }

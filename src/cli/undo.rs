@@ -1,50 +1,93 @@
-//! `caveman undo`.
+//! `caveman undo`, and `undo --redo`.
+
+use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::console::Console;
+use super::run::surroundings;
+use crate::agent::progress::{Progress, Watcher};
+use crate::agent::stored::StoredRun;
+use crate::base::halt::Halt;
+use crate::base::text::listed;
 use crate::config::Places;
 use crate::config::sources::Sources;
-use crate::context::history::History;
-use crate::state::changes;
-use crate::state::event::Event;
-use crate::state::journal::{self, Journal};
-use crate::state::store::Store;
+use crate::state::account::log;
+use crate::state::journal;
+
+const NAMED_FILES: usize = 40;
+
+struct OnlyWarnings(Console);
+
+impl Watcher for OnlyWarnings {
+    fn see(&self, progress: Progress) {
+        if let Progress::Warning(warning) = progress {
+            self.0.warn(warning);
+        }
+    }
+}
+
+pub fn open(places: &Places, journal: &Path, console: &Console) -> Result<StoredRun> {
+    let world = surroundings(
+        &places.state_dir,
+        &Halt::default(),
+        console,
+        Rc::new(OnlyWarnings(console.clone())),
+    );
+    StoredRun::open(journal, &places.state_dir, &places.workspace, world)
+}
 
 pub fn undo(sources: &Sources, console: &Console, run: Option<&str>) -> Result<u8> {
-    let Places {
-        state_dir,
-        workspace,
-        ..
-    } = Places::resolve(sources)?;
-    let root = &workspace.root;
-    let (mut journal, events) = Journal::reopen(&journal::find(&state_dir, root, run)?, root)?;
-    let mut history = History::of(events);
-    changes::sweep(&history, root);
-    if let Some(result) = changes::settle(&history, root) {
-        journal.append(&result)?;
-        history.apply(&result);
-    }
-    if history.files_changed().is_empty() {
-        console.note(&format!(
-            "run {} has no file changes to undo",
-            history.start.run
-        ));
-        return Ok(0);
-    }
-    match changes::undo(&history, &workspace, &Store::new(&state_dir)) {
-        Ok(files) => {
-            journal.append(&Event::Undo)?;
-            console.note(&format!(
-                "undid run {}: {}",
-                history.start.run,
-                files.join(", ")
-            ));
-            Ok(0)
-        }
+    let places = Places::resolve(sources)?;
+    let mut stored = open(
+        &places,
+        &journal::find(&places.state_dir, &places.workspace.root, run)?,
+        console,
+    )?;
+    let is_redo = sources.has_flag("redo");
+    let result = if is_redo {
+        stored.redo()
+    } else {
+        stored.undo()
+    };
+    let restoration = match result {
+        Ok(restoration) => restoration,
         Err(error) => {
-            console.note(&format!("error: {error:#}"));
-            Ok(1)
+            console.note(&format!(
+                "error: {error:#}; `caveman show --diff` has the run's changes"
+            ));
+            return Ok(1);
         }
+    };
+    let run = &stored.recorder.run;
+    let (id, files) = (
+        &run.start.run,
+        listed(&log::names(&restoration.steps), NAMED_FILES),
+    );
+    console.note(&match (is_redo, restoration.steps.is_empty()) {
+        (false, true) => format!("run {id} has no file changes to undo"),
+        (false, false) => {
+            format!("undid run {id}: {files}\nto take that back: caveman undo {id} --redo")
+        }
+        (true, true) => format!("run {id} has no undo to take back"),
+        (true, false) => format!("redid run {id}: {files}"),
+    });
+    if !restoration.beyond_reach.is_empty() {
+        let names: Vec<_> = restoration
+            .beyond_reach
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        console.warn(&format!(
+            "not undone, being too large to copy or unreadable: {}",
+            listed(&names, NAMED_FILES)
+        ));
     }
+    if !is_redo && run.changes.has_run_commands {
+        console.note(
+            "not undone, if commands changed them: commits and other git state, and ignored files",
+        );
+    }
+    Ok(0)
 }

@@ -14,7 +14,7 @@ use crate::shell::KEY_VARIABLES;
 pub const BARE_NAMES: [&str; 3] = ["API_URL", "API_KEY", "MODEL"];
 
 /// The variables, besides keys, that mean here what they mean to the vendors' SDKs.
-const VENDOR_NAMES: [&str; 5] = [
+pub const VENDOR_NAMES: [&str; 5] = [
     "OPENAI_BASE_URL",
     "ANTHROPIC_BASE_URL",
     "GOOGLE_GEMINI_BASE_URL",

@@ -76,6 +76,7 @@ pub fn main(sources: &Sources, halt: &Halt) -> Result<Endpoint> {
     let mut endpoint = Endpoint {
         provider: named.or(provider::for_url(&url)).unwrap_or(&PROVIDERS[0]),
         model: String::new(),
+        effort: None,
         key: key.map(|key| key.value),
         headers,
         extra_body: extra_body(sources)?,

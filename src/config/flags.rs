@@ -49,6 +49,10 @@ const SECTIONS: &[Section] = &[
         flag("file", "FILE", CommandLine, "Put a file into the task, which saves a turn. Repeatable"),
         flag("message", "TEXT", CommandLine, "For resume: what to tell the model"),
         flag("json", "", CommandLine, "Print one JSON object on standard output"),
+        flag("jsonl", "", CommandLine, "Print events on standard output as they happen, one JSON object to a line"),
+        flag("redo", "", CommandLine, "For undo: take the undo back"),
+        flag("older-than", "DAYS", CommandLine, "For prune: delete the runs last used longer ago than this"),
+        flag("completions", "SHELL", CommandLine, "Print a completion script for bash, zsh, fish, elvish or powershell"),
         flag("diff", "", CommandLine, "For show: the file changes as a patch"),
         flag("tariff", "NAME", CommandLine, "For replay: anthropic, responses, uncached or a known model"),
         flag("verify", "COMMAND", Environment, "The run is done only if this passes; a failure goes back to the model"),
@@ -82,6 +86,7 @@ const SECTIONS: &[Section] = &[
         flag("sandbox", "MODE", Project, "auto, require or off [default: auto]"),
         flag("allow-write", "DIR", Environment, "Let commands write here too. Repeatable"),
         flag("no-network", "", Project, "Give commands no network, loopback included"),
+        flag("protect", "GLOB", Project, "Files that the run must leave as they are, in gitignore syntax. Repeatable"),
         flag("read-only", "", Project, "Change no file, by tools or commands"),
     ] },
     Section { title: "The bill", flags: &[
@@ -99,8 +104,10 @@ const SECTIONS: &[Section] = &[
 const USAGE: &str = "\
 caveman [FLAGS] TASK...                    run a task in this folder; `-` reads standard input
        caveman resume [RUN] [-m TEXT]             go on with a run
-       caveman undo [RUN]                         revert what the file tools changed
-       caveman show [RUN] [--diff] [--json]       the ledger, or the changes as a patch
+       caveman runs [--json]                      list this project's runs
+       caveman show [RUN] [--diff] [--json]       what a run did and cost, or its changes as a patch
+       caveman undo [RUN] [--redo]                take back what a run changed
+       caveman prune --older-than DAYS            delete old runs, of any project
        caveman retrieve HANDLE                    print a stored original
        caveman replay SOURCE...                   price runs under other settings, offline
        caveman doctor                             check each link to the model, and the sandbox
@@ -115,7 +122,8 @@ Examples:
   caveman --verify \"npm test\" --budget-usd 0.50 --json - < task.txt
   caveman -- show the version in the footer
 
-A setting --some-name is also CAVEMAN_SOME_NAME. A flag beats the environment, which beats ./.env.
+A setting --some-name is also CAVEMAN_SOME_NAME. A flag beats the environment, which beats ./.env,
+which beats your own ~/.config/caveman/env.
 Exit codes: 0 done; 1 blocked or check failed; 2 usage; 3 limit; 4 loop or bad reply; 5 provider; 130, 143 interrupted.";
 
 pub fn all() -> impl Iterator<Item = &'static Flag> {
@@ -131,7 +139,7 @@ pub fn with_variable(name: &str) -> Option<&'static Flag> {
 }
 
 pub fn command() -> Command {
-    let mut command = Command::new("caveman")
+    let command = Command::new("caveman")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .override_usage(USAGE)
@@ -144,6 +152,10 @@ pub fn command() -> Command {
                 .last(true)
                 .hide(true),
         );
+    with_flags(command)
+}
+
+pub fn with_flags(mut command: Command) -> Command {
     for section in SECTIONS {
         command = command.args(
             section

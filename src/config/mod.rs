@@ -1,10 +1,11 @@
-//! Flags, the environment and `.env`, resolved once into typed settings. Every fault names the setting and its cure.
+//! Flags, the environment and the two settings files, resolved once into typed settings. Every fault names the setting and its cure.
 
 mod bill;
 mod dotenv;
 pub mod endpoints;
 pub mod flags;
 pub mod grid;
+pub mod guards;
 mod secrets;
 pub mod sources;
 mod state_dir;
@@ -18,6 +19,7 @@ use crate::agent::RunSettings;
 use crate::agent::budget::Budget;
 use crate::agent::models::{AttemptSettings, ModelChoice};
 use crate::base::halt::Halt;
+use crate::base::protected::Protected;
 use crate::base::workspace::Workspace;
 use crate::model::Endpoint;
 use crate::model::catalogue::ModelFacts;
@@ -62,9 +64,11 @@ impl Settings {
         let run = RunSettings {
             state_dir: places.state_dir,
             shell,
-            attempt,
+            attempts: vec![attempt],
             budget,
-            verify: sources.text("verify"),
+            verify: guards::verify(sources),
+            protected: Protected::new(&places.workspace.root, &guards::protect(sources))?,
+            guards: guards::in_force(sources)?,
             attached: sources.flags("file"),
             instructions: sources.text("instructions"),
             remembers,

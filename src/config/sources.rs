@@ -8,9 +8,11 @@ use anyhow::{Result, anyhow};
 use clap::ArgMatches;
 use clap::parser::ValueSource;
 
-use super::dotenv::{Author, BARE_NAMES, SettingsFile};
+use super::dotenv::{Author, BARE_NAMES, SettingsFile, VENDOR_NAMES};
 use super::flags::{self, Reach};
 use crate::base::secrets::Variable;
+use crate::shell::KEY_VARIABLES;
+use crate::state::event::Guards;
 
 #[derive(Clone)]
 pub struct Given {
@@ -23,6 +25,8 @@ pub struct Given {
 
 pub struct Sources {
     matches: ArgMatches,
+    /// The guards of a run that is being resumed. They count as flags.
+    pub remembered: Guards,
     project: SettingsFile,
     user: SettingsFile,
 }
@@ -42,6 +46,7 @@ impl Sources {
     pub fn new(matches: ArgMatches) -> Sources {
         Sources {
             matches,
+            remembered: Guards::new(),
             project: SettingsFile::default(),
             user: SettingsFile::default(),
         }
@@ -65,37 +70,51 @@ impl Sources {
 
     /// The values that the command line gives.
     pub fn flags(&self, name: &str) -> Vec<String> {
+        if let Some(values) = self.remembered.get(name) {
+            return values.clone();
+        }
         let values = self.matches.try_get_many::<String>(name).ok().flatten();
         values.into_iter().flatten().cloned().collect()
     }
 
     pub fn has_flag(&self, name: &str) -> bool {
-        self.matches.value_source(name) == Some(ValueSource::CommandLine)
+        self.remembered.contains_key(name)
+            || self.matches.value_source(name) == Some(ValueSource::CommandLine)
     }
 
     /// The settings on the command line, as shell text. Without them, a resumed run could spend more, be less
-    /// confined, or go to another host. A value that may hold a password is left for the person to fill in.
+    /// confined, or go to another host.
     pub fn repeated_flags(&self) -> String {
         let mut text = String::new();
         for flag in
             flags::all().filter(|flag| flag.reach != Reach::CommandLine && self.has_flag(flag.name))
         {
-            let name = flag.name;
-            if flag.is_switch() {
-                text += &format!(" --{name}");
-            }
-            for value in self.flags(name) {
-                let has_login = name.ends_with("url") && value.contains(['@', '?']);
-                let is_private = has_login || name == "header" || name == "extra-body";
-                let shown = if is_private {
-                    "...".into()
-                } else {
-                    value.replace('\'', r"'\''")
-                };
-                text += &format!(" --{name} '{shown}'");
-            }
+            text += &as_shell_text(flag.name, &self.flags(flag.name));
         }
         text
+    }
+
+    /// Each setting that is given, and where. No value is shown, since some are secrets.
+    pub fn origins(&self) -> Vec<String> {
+        let place = |given: Given| match given.source {
+            flag if flag.starts_with("--") => "the command line".to_owned(),
+            in_file if in_file.contains(" in ") => in_file,
+            variable => format!("{variable} in the environment"),
+        };
+        let mut origins = Vec::new();
+        for flag in flags::all().filter(|flag| flag.reach != Reach::CommandLine) {
+            match self.get(flag.name) {
+                Some(given) => origins.push(format!("--{} from {}", flag.name, place(given))),
+                None if self.has_flag(flag.name) => {
+                    origins.push(format!("--{} from the command line", flag.name))
+                }
+                None => {}
+            }
+        }
+        for name in KEY_VARIABLES.iter().chain(&VENDOR_NAMES) {
+            origins.extend(self.variable(&[name]).map(place));
+        }
+        origins
     }
 
     /// The first of these variables that is set, in the most trusted place that sets any.
@@ -211,4 +230,23 @@ pub fn split(joined: &str, separators: &[char]) -> Vec<String> {
         .filter(|value| !value.is_empty())
         .map(String::from)
         .collect()
+}
+
+/// A value that may hold a password is left for the person to fill in.
+pub fn as_shell_text(name: &str, values: &[String]) -> String {
+    if values.is_empty() {
+        return format!(" --{name}");
+    }
+    let mut text = String::new();
+    for value in values {
+        let has_login = name.ends_with("url") && value.contains(['@', '?']);
+        let is_private = has_login || name == "header" || name == "extra-body";
+        let shown = if is_private {
+            "...".into()
+        } else {
+            value.replace('\'', r"'\''")
+        };
+        text += &format!(" --{name} '{shown}'");
+    }
+    text
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::history::{History, KeptMessage};
-use crate::base::text::{ends, one_line};
+use crate::base::text::{ends, listed, one_line};
 use crate::model::message::Message;
 use crate::rewriter::{facts, prompt};
 use crate::tools::action::Action;
@@ -92,13 +92,10 @@ pub fn note(history: &History, through: usize, summary: &str, files_changed: &[S
         note += &format!("The user added: {}\n", instruction.words);
     }
     if !files_changed.is_empty() {
-        let (named, more) = files_changed.split_at(files_changed.len().min(NAMED_FILES));
-        let more = if more.is_empty() {
-            String::new()
-        } else {
-            format!(" and {} more", more.len())
-        };
-        note += &format!("Files changed so far: {}{more}\n", named.join(", "));
+        note += &format!(
+            "Files changed so far: {}\n",
+            listed(files_changed, NAMED_FILES)
+        );
     }
     note + &open_failures(history, through)
 }

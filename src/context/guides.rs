@@ -25,15 +25,8 @@ struct Guide {
 
 /// The project's own guide, and those above it up to the repository's root, outermost first.
 pub fn at_start(workspace: &Workspace, attached: &[String], secrets: &Secrets) -> Result<String> {
-    let mut folders = workspace.root.ancestors();
-    let levels = folders
-        .position(|folder| folder.join(".git").exists())
-        .unwrap_or(0);
-    let top = workspace
-        .root
-        .ancestors()
-        .nth(levels)
-        .unwrap_or(&workspace.root);
+    let levels = workspace.path_in_repository().components().count();
+    let top = workspace.repository_root().unwrap_or(&workspace.root);
     let repository = Workspace { root: top.into() };
     let mut text = String::new();
     for level in (0..=levels).rev() {

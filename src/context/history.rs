@@ -1,11 +1,11 @@
-//! Folds a run's events into the conversation that the model sees. Pure.
+//! Folds a run's events into the conversation that the current attempt's model sees. Pure.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use crate::cache::ledger::LedgerEntry;
 use crate::model::message::{Call, Message, Opaque, Outcome, Purpose, Request, Step};
 use crate::model::tokens;
-use crate::state::event::{Change, Denial, Event, OutputKind, Place, Shown, Start};
+use crate::state::event::{Event, OutputKind, Place, Shown, Start};
 use crate::state::store;
 use crate::tools::action::{Action, CommandCall};
 
@@ -82,13 +82,8 @@ pub struct History {
     pub turns: u64,
     pub instructions: Vec<Instruction>,
     pub open_failures: Vec<OpenFailure>,
+    /// The requests of this attempt.
     pub ledger: Vec<LedgerEntry>,
-    pub changes: Vec<Change>,
-    /// The last change has no result, so it may not have been made.
-    pub unsure: bool,
-    pub undone: bool,
-    pub denials: Vec<Denial>,
-    pub verdicts: BTreeMap<String, u64>,
     /// The handles of all that was condensed.
     pub condensed: HashSet<String>,
     /// The tripwire has stopped condensing.
@@ -111,18 +106,9 @@ impl History {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::Start(start) => self.begin(start.clone()),
-            Event::Resume => {
-                self.answer_pending(INTERRUPTED);
-                self.denials.clear();
-                self.verdicts.clear();
-            }
-            Event::Instruction(words) => {
-                self.instructions.push(Instruction {
-                    message: self.messages.len(),
-                    words: words.clone(),
-                });
-                self.tell(words);
-            }
+            Event::Escalate { note, .. } => self.start_again(note),
+            Event::Resume => self.answer_pending(INTERRUPTED),
+            Event::Instruction(words) => self.instruct(words),
             Event::Notice(words) => self.tell(words),
             Event::Request { time, entry } => self.book(*time, entry),
             Event::Reply {
@@ -130,29 +116,23 @@ impl History {
                 opaque,
                 calls,
             } => self.take_reply(text, opaque, calls),
-            Event::Change(change) => {
-                if std::mem::take(&mut self.undone) {
-                    self.changes.clear();
-                }
-                self.changes.push(change.clone());
-                self.unsure = true;
-            }
             Event::Result(shown) => self.answer(shown),
             Event::Rewrite { place, text } => self.rewrite(*place, text),
             Event::Fold { message, text } => self.fold(*message, text),
             Event::Compact { through, text } => self.compact(*through, text),
             Event::DropReasoning => self.drop_reasoning(0, |_| true),
-            Event::Decision {
-                verdict: Some(verdict),
-                ..
-            } => *self.verdicts.entry(verdict.clone()).or_default() += 1,
             Event::Tripwire { .. } => self.tripped = true,
             Event::End(_) => self.answer_pending(NOT_RUN),
-            Event::Undo => {
-                self.undone = true;
-                self.tell("The user has undone all your file changes so far.");
-            }
-            Event::Decision { .. } => {}
+            Event::Undo => self.tell("The user has undone all your file changes so far."),
+            Event::Redo => self.tell("The user has brought your file changes back."),
+            // These are for the run's record, and the model sees nothing of them.
+            Event::Guards(_)
+            | Event::Attempt { .. }
+            | Event::Watch(_)
+            | Event::Changed(_)
+            | Event::Change(_)
+            | Event::Check(_)
+            | Event::Decision { .. } => {}
         }
     }
 
@@ -243,14 +223,6 @@ impl History {
         later.map(|(_, kept)| kept.tokens).sum()
     }
 
-    pub fn files_changed(&self) -> BTreeSet<&str> {
-        self.changes
-            .iter()
-            .filter(|_| !self.undone)
-            .map(|change| change.path.as_str())
-            .collect()
-    }
-
     fn begin(&mut self, start: Start) {
         let task = start.task.clone();
         *self = History {
@@ -260,6 +232,24 @@ impl History {
         };
         self.fixed_tokens = tokens::of_request(&self.request(0), &mut tokens::estimate);
         self.tell(&task);
+    }
+
+    /// A new attempt keeps only the user's words.
+    fn start_again(&mut self, note: &str) {
+        let instructions = std::mem::take(&mut self.instructions);
+        self.begin(self.start.clone());
+        for instruction in instructions {
+            self.instruct(&instruction.words);
+        }
+        self.tell(note);
+    }
+
+    fn instruct(&mut self, words: &str) {
+        self.instructions.push(Instruction {
+            message: self.messages.len(),
+            words: words.into(),
+        });
+        self.tell(words);
     }
 
     fn tell(&mut self, words: &str) {
@@ -321,10 +311,6 @@ impl History {
     }
 
     fn answer(&mut self, shown: &Shown) {
-        if std::mem::take(&mut self.unsure) && shown.failed {
-            self.changes.pop();
-        }
-        self.denials.extend(shown.denial.clone());
         let Some(place) = self.pending() else { return };
         let shortened = shown.shortened.clone().unwrap_or_default();
         if shortened.condensed {

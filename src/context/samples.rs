@@ -41,19 +41,25 @@ pub fn started() -> History {
     })])
 }
 
-/// Books a turn that was sent at `time`, and that the provider counted as `usage`.
-pub fn sent(history: &mut History, model: &str, time: u64, usage: Usage) {
-    let entry = LedgerEntry {
-        turn: history.turns + 1,
-        purpose: Purpose::Turn,
+pub fn billed(model: &str, purpose: Purpose, usage: Usage) -> LedgerEntry {
+    LedgerEntry {
+        turn: 1,
+        purpose,
         model: model.into(),
         usage,
         estimated: false,
         cache: CacheResult::Miss,
         plan: Plan::default(),
         cost_usd: None,
-    };
-    history.apply(&Event::Request { time, entry });
+    }
+}
+
+/// Books a turn that was sent at `time`, and that the provider counted as `usage`.
+pub fn sent(history: &mut History, model: &str, time: u64, usage: Usage) {
+    history.apply(&Event::Request {
+        time,
+        entry: billed(model, Purpose::Turn, usage),
+    });
 }
 
 pub fn called(history: &mut History, name: &str, arguments: Value) {

@@ -8,6 +8,7 @@ fn endpoint(provider: &str) -> Endpoint {
         provider: provider::named(provider).unwrap(),
         url: "http://localhost/v1".parse().unwrap(),
         model: "m".into(),
+        effort: None,
         key: None,
         headers: Vec::new(),
         extra_body: Map::new(),

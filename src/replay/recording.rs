@@ -58,7 +58,9 @@ fn of_journal(events: Vec<Event>, store: &Store) -> Result<Recording> {
                 ..Reply::default()
             })),
             Event::Result(shown) => moves.push(Move::Result(whole_output(shown, store)?)),
-            Event::Instruction(_) | Event::Notice(_) => moves.push(Move::Event(event)),
+            Event::Instruction(_) | Event::Notice(_) | Event::Escalate { .. } => {
+                moves.push(Move::Event(event))
+            }
             _ => {}
         }
     }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::base::halt::Halted;
 use crate::base::secrets::Secrets;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Done,
     VerifyFailed,

@@ -1,9 +1,14 @@
 //! Everything that can happen in a run, as the journal stores it. `docs/formats.md` describes this format:
 //! a change here must still read every journal that was ever written.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::ending::Ending;
+use super::account::Watch;
+use super::account::file_state::FileChange;
+use super::ending::{Ending, Status};
+use super::version1::ToolChange;
 use crate::base::secrets::Secrets;
 use crate::cache::ledger;
 use crate::model::message::{Call, Opaque, ToolSpec};
@@ -33,6 +38,18 @@ impl From<Place> for [usize; 2] {
 pub enum Event {
     Start(Start),
     Resume,
+    Guards(Guards),
+    /// The model that goes on from here.
+    Attempt {
+        model: String,
+        effort: Option<String>,
+    },
+    /// The attempt is given up, and the history starts again with the task and `note`. `patch` is a handle.
+    Escalate {
+        status: Status,
+        note: String,
+        patch: Option<String>,
+    },
     /// The person's own words, given on resuming.
     Instruction(String),
     /// Caveman's words to the model: a nudge, a failed check, or a top-up.
@@ -47,8 +64,14 @@ pub enum Event {
         opaque: Option<Opaque>,
         calls: Vec<Call>,
     },
-    /// Written before the change is made.
-    Change(Change),
+    /// Written before the project may change.
+    Watch(Watch),
+    /// What changed under the last watch.
+    Changed(Vec<FileChange>),
+    /// Version 1's form of those two, which is only ever read.
+    Change(ToolChange),
+    /// The user's `--verify`, or the model's final check, has run.
+    Check(Check),
     /// Answers the first call of the last reply that has no result yet.
     Result(Shown),
     /// New text for an old result.
@@ -80,6 +103,7 @@ pub enum Event {
     },
     End(Ending),
     Undo,
+    Redo,
 }
 
 impl Event {
@@ -91,6 +115,7 @@ impl Event {
                 .into_iter()
                 .for_each(mask),
             Event::Instruction(text)
+            | Event::Escalate { note: text, .. }
             | Event::Notice(text)
             | Event::Rewrite { text, .. }
             | Event::Fold { text, .. }
@@ -124,10 +149,22 @@ impl Event {
                         .for_each(mask);
                 }
             }
+            Event::Guards(guards) => guards
+                .get_mut("verify")
+                .into_iter()
+                .flatten()
+                .for_each(mask),
+            Event::Check(check) => [&mut check.command, &mut check.summary]
+                .into_iter()
+                .for_each(mask),
             Event::End(ending) => ending.mask(secrets),
             Event::Resume
             | Event::Request { .. }
             | Event::Change(_)
+            | Event::Watch(_)
+            | Event::Changed(_)
+            | Event::Attempt { .. }
+            | Event::Redo
             | Event::DropReasoning
             | Event::Tripwire { .. }
             | Event::Undo => {}
@@ -143,15 +180,15 @@ pub struct Denial {
     pub flag: Option<String>,
 }
 
-/// A change to one file. The digests name backups in the store.
+/// The flags that hold for a run until it is done, each with its values.
+pub type Guards = BTreeMap<String, Vec<String>>;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
-    /// None if the file is new.
-    pub before: Option<String>,
-    pub after: String,
-    /// The folders made for it, deepest first.
-    pub folders: Vec<String>,
+pub struct Check {
+    pub command: String,
+    pub exit_code: i32,
+    /// The runner's totals, or the last line.
+    pub summary: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The recovery store (CCR): originals by content hash, and accepted rewrites beside them.
+//! The store: originals, accepted rewrites and backups of files, each by its content hash.
 //! Files appear whole or not at all. They are not synced, so they outlive a killed process but maybe not a power cut.
 
 use std::io::{self, Write};
@@ -28,19 +28,24 @@ impl Handle {
     }
 }
 
+pub(super) const FOLDERS: [&str; 3] = ["originals", "rewrites", "backups"];
+
 pub const POINTER: &str = "[condensed by caveman; original recoverable via ";
 
 pub fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn handle_of(original: &str) -> Handle {
-    Handle(format!("ccr_{}", &digest(original.as_bytes())[..32]))
+fn handle_of(original: &[u8]) -> Handle {
+    Handle(format!("ccr_{}", &digest(original)[..32]))
 }
 
 /// What a rewrite of `original` would weigh with its pointer line, without making a pointer to nothing.
 pub fn weigh_with_pointer(original: &str, rewrite: &str, count: fn(&str) -> u64) -> u64 {
-    count(&format!("{rewrite}\n{}", handle_of(original).pointer()))
+    count(&format!(
+        "{rewrite}\n{}",
+        handle_of(original.as_bytes()).pointer()
+    ))
 }
 
 /// The `ccr_…` name in a handle given bare or as a whole marker.
@@ -74,8 +79,12 @@ impl Store {
     }
 
     pub fn put(&self, original: &str) -> io::Result<Handle> {
+        self.put_bytes(original.as_bytes())
+    }
+
+    pub fn put_bytes(&self, original: &[u8]) -> io::Result<Handle> {
         let handle = handle_of(original);
-        self.save("originals", handle.name(), original.as_bytes())?;
+        self.save("originals", handle.name(), original)?;
         Ok(handle)
     }
 
@@ -122,11 +131,11 @@ impl Store {
 
     fn save(&self, folder: &str, name: &str, bytes: &[u8]) -> io::Result<()> {
         let folder = self.state_dir.join(folder);
-        if folder
-            .join(name)
-            .metadata()
-            .is_ok_and(|saved| saved.len() == bytes.len() as u64)
+        if let Ok(saved) = std::fs::File::open(folder.join(name))
+            && saved.metadata()?.len() == bytes.len() as u64
         {
+            // `prune` leaves alone what was stored since a live run began.
+            let _ = saved.set_modified(std::time::SystemTime::now());
             return Ok(());
         }
         std::fs::create_dir_all(&folder)?;

@@ -44,36 +44,6 @@ pub struct PreparedChange {
 }
 
 impl PreparedChange {
-    pub fn record(
-        &self,
-        store: &Store,
-        root: &Path,
-    ) -> Option<io::Result<crate::state::event::Change>> {
-        let path = self
-            .project_path()
-            .filter(|_| self.opened.old.as_ref() != Some(&self.new))?;
-        let folders = Path::new(path)
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| !root.join(folder).exists());
-        let record = || {
-            Ok(crate::state::event::Change {
-                path: path.into(),
-                before: self
-                    .opened
-                    .old
-                    .as_ref()
-                    .map(|old| store.put_backup(old))
-                    .transpose()?,
-                after: store.put_backup(&self.new)?,
-                folders: folders
-                    .map(|folder| folder.to_string_lossy().into_owned())
-                    .collect(),
-            })
-        };
-        Some(record())
-    }
-
     /// The file that it changes in the project, from the root. None for a scratch file.
     pub fn project_path(&self) -> Option<&str> {
         let Located { file, is_scratch } = &self.opened.target;
@@ -154,6 +124,11 @@ impl Files {
         if let (Ok(real), Ok(Some(bytes))) = (file.canonicalize(), disk::load(file)) {
             self.seen.note_whole(&real, &bytes);
         }
+    }
+
+    /// For a new attempt, whose model has seen nothing.
+    pub fn forget_what_was_seen(&mut self) {
+        self.seen = SeenFiles::default();
     }
 
     pub fn write(
@@ -246,7 +221,7 @@ impl Files {
     pub fn commit(&mut self, change: &PreparedChange) -> Result<Output, String> {
         let file = &change.opened.target.file;
         if change.opened.old.as_ref() != Some(&change.new) {
-            disk::save(file.real(), &change.new, &self.run)
+            disk::save(file.real(), &change.new, None, &self.run)
                 .map_err(|error| format!("cannot change {}: {error}", file.name()))?;
         }
         if change.is_known {
@@ -285,6 +260,14 @@ impl Files {
             .map_err(|error| format!("cannot change {path}: {error}"))?;
         if let Some(cause) = old.as_deref().and_then(disk::not_text) {
             return Err(format!("cannot change {path}: {cause}"));
+        }
+        if target
+            .file
+            .real()
+            .metadata()
+            .is_ok_and(|found| found.permissions().readonly())
+        {
+            return Err(format!("cannot change {path}: it is read-only"));
         }
         Ok(Opened {
             target,

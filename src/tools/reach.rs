@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::protected::Protected;
 use crate::base::workspace::{Inside, Workspace};
 
 pub struct Reach {
@@ -9,6 +10,7 @@ pub struct Reach {
     /// The commands' `$TMPDIR` first.
     pub scratch: Vec<PathBuf>,
     pub read_only: bool,
+    pub protected: Protected,
 }
 
 pub struct Located {
@@ -42,6 +44,11 @@ impl Reach {
         }
         if self.read_only {
             return Err("this run is read-only, so no file can change".into());
+        }
+        if self.protected.covers(Path::new(located.file.name()), false) {
+            return Err(format!(
+                "{path} is protected by the user, and must stay as it is"
+            ));
         }
         if located.file.is_in_git() {
             return Err(format!("{path} is git's own; use git commands"));

@@ -68,7 +68,7 @@ fn nothing_can_page_prompt_or_read_input() {
     );
 }
 
-fn is_alive(scene: &Scene, file: &str) -> bool {
+pub fn is_alive(scene: &Scene, file: &str) -> bool {
     let state = std::process::Command::new("ps")
         .args(["-o", "stat=", "-p", scene.text(file).trim()])
         .output()

@@ -2,12 +2,18 @@
 
 mod mock;
 mod scene;
+mod tree;
 mod wire;
 
+mod account;
+mod asking;
 mod bill;
 mod commands;
+mod endings;
+mod everyday;
 mod files;
 mod history;
+mod ladder;
 mod limits;
 mod manual;
 mod network;

@@ -33,9 +33,19 @@ fn the_settings_page_has_a_row_for_every_flag_and_no_other() {
 #[test]
 fn the_example_env_names_every_setting_and_changes_nothing() {
     let example = include_str!("../../.env.example");
-    let per_call = ["file", "message", "json", "diff", "tariff"]
-        .map(String::from)
-        .into();
+    let per_call = [
+        "file",
+        "message",
+        "json",
+        "jsonl",
+        "diff",
+        "redo",
+        "older-than",
+        "completions",
+        "tariff",
+    ]
+    .map(String::from)
+    .into();
     let keys = ["api-key", "rewrite-key"].map(String::from).into();
     assert_eq!(
         found(r"(?m)^# CAVEMAN_(\w+)=", example),

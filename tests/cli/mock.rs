@@ -248,6 +248,19 @@ pub fn run(command: &str) -> Reply {
     call("run_command", json!({"command": command}))
 }
 
+pub fn final_check(command: &str, answer: &str) -> Reply {
+    call("run_command", json!({"command": command, "answer": answer}))
+}
+
+/// Begins, and never ends.
+pub fn stalled() -> Reply {
+    endless(
+        chunk("Hm"),
+        |_| ": wait\n\n".into(),
+        Duration::from_millis(50),
+    )
+}
+
 pub fn computed(compute: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Reply {
     Reply::Computed(Arc::new(compute))
 }

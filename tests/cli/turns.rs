@@ -40,7 +40,8 @@ fn the_json_tells_the_truth() {
     let expected = json!({"run": null, "status": "done", "answer": "ok", "turns": 2, "files_changed": ["b/c.txt"], "denied": [],
         "usage": {"fresh": 420, "cache_read": 4100, "cache_write": 1900, "output": 130, "estimated": false},
         "side_usage": {"fresh": 0, "cache_read": 0, "cache_write": 0, "output": 0, "estimated": false},
-        "rewrites": {"accepted": 0}, "cost_usd": 0.0073, "reason": ""});
+        "rewrites": {"accepted": 0}, "cost_usd": 0.0073, "reason": "", "check": null,
+        "attempts": [{"model": CLAUDE.1, "effort": null, "status": "done", "turns": 2, "cost_usd": 0.0073}]});
     assert_eq!(report, expected);
 }
 

@@ -92,14 +92,6 @@ fn side_requests_count_toward_the_budget() {
     );
 }
 
-fn stalled() -> Reply {
-    endless(
-        chunk("Hm"),
-        |_| ": wait\n\n".into(),
-        Duration::from_millis(50),
-    )
-}
-
 #[test]
 fn the_deadline_ends_a_command_a_stream_and_a_wait() {
     for reply in [

@@ -1,13 +1,14 @@
 use super::*;
 use crate::context::history::History;
 use crate::model::message::Message;
+use crate::state::record::RunRecord;
 
 /// Written by the first release, with every kind of event. It must open in all later ones: never regenerate it.
 const VERSION_1: &str = include_str!("../../../tests/fixtures/journal-v1.jsonl");
 
 #[test]
 fn a_version_1_journal_opens_whole() {
-    let events = parse(VERSION_1.as_bytes()).unwrap();
+    let events = parse_as_written(VERSION_1.as_bytes()).unwrap();
     let kinds: std::collections::HashSet<_> = events.iter().map(std::mem::discriminant).collect();
     assert_eq!(
         (events.len(), kinds.len()),
@@ -16,15 +17,24 @@ fn a_version_1_journal_opens_whole() {
     for (event, line) in events.iter().zip(VERSION_1.lines().skip(1)) {
         assert_eq!(json!(event), serde_json::from_str::<Value>(line).unwrap());
     }
+    let events = version1::migrate(events);
+    let run = RunRecord::of(&events);
+    let undone: Vec<_> = run
+        .changes
+        .net_of_undo()
+        .into_iter()
+        .map(|net| net.change.path.to_string())
+        .collect();
+    assert!(run.changes.net().is_empty() && undone == ["a.txt"]);
     let history = History::of(events);
     assert_eq!(
         (
             history.turns,
             history.ledger.len(),
             history.tripped,
-            history.undone
+            run.tally.denials.len()
         ),
-        (3, 1, true, true)
+        (3, 1, true, 1)
     );
     let texts = history
         .request(0)
@@ -62,7 +72,7 @@ fn a_torn_last_line_never_happened_and_other_damage_is_named() {
         error(VERSION_1.replacen("{\"result\":{\"text", "{\"result\":{\"tixt", 1))
             .contains("is damaged")
     );
-    assert!(error(VERSION_1.replacen(":1}", ":2}", 1)).contains("upgrade caveman"));
+    assert!(error(VERSION_1.replacen(":1}", ":3}", 1)).contains("upgrade caveman"));
 }
 
 #[test]
