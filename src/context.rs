@@ -38,6 +38,8 @@ pub struct ContextSettings {
     pub facts: ModelFacts,
     pub max_turns: u64,
     pub max_output: u64,
+    /// What `max_output` becomes once a reply has been cut off. The same, if the user set it.
+    pub max_output_after_cut: u64,
     /// In tokens. An overflow error can teach it.
     pub window: Option<u64>,
     /// False under `--cache off`.

@@ -4,7 +4,7 @@ use super::budget::Budget;
 use super::models::{Exchange, Models};
 use super::progress::Progress;
 use super::recorder::Recorder;
-use super::retry::Retries;
+use super::retry::{Failure, Retries, WaitsOut};
 use crate::context::forecast::Forecast;
 use crate::context::history::History;
 use crate::model::fault::Fault;
@@ -58,7 +58,13 @@ impl Caller<'_> {
         forecast: Forecast,
         build: impl for<'h> Fn(&'h History) -> Request<'h>,
     ) -> Result<Reply, CallFailure> {
-        self.with_retries(recorder, forecast.purpose, |caller, recorder| {
+        let is_paid_for = !recorder.sitting.ledger.is_empty();
+        let waits_out = if is_paid_for {
+            WaitsOut::AnyPassingFault
+        } else {
+            WaitsOut::Overload
+        };
+        self.with_retries(recorder, forecast.purpose, waits_out, |caller, recorder| {
             caller.exchange(recorder, build(&recorder.history), forecast)
         })
     }
@@ -71,7 +77,13 @@ impl Caller<'_> {
         request: &Request,
     ) -> Result<Reply, CallFailure> {
         let forecast = Forecast::alone(purpose, recorder.history.turns + 1, request);
-        self.with_retries(recorder, purpose, |caller, recorder| {
+        // A turn that is no part of the conversation is the doctor's probe.
+        let waits_out = if purpose == Purpose::Turn {
+            WaitsOut::Nothing
+        } else {
+            WaitsOut::Overload
+        };
+        self.with_retries(recorder, purpose, waits_out, |caller, recorder| {
             caller.exchange(recorder, request.clone(), forecast)
         })
     }
@@ -104,21 +116,28 @@ impl Caller<'_> {
         &mut self,
         recorder: &mut Recorder,
         purpose: Purpose,
+        waits_out: WaitsOut,
         send: impl Fn(&mut Self, &Recorder) -> Result<Exchange, String>,
     ) -> Result<Reply, CallFailure> {
         let halted = |halted| CallFailure::Fault(Fault::Halted(halted));
-        let mut retries = Retries::new(purpose);
+        let mut retries = Retries::new(purpose, self.models.facts(purpose).tier, waits_out);
         loop {
             recorder.world.halt.check().map_err(halted)?;
             let time = recorder.world.clock.now();
             let exchange = send(self, recorder).map_err(CallFailure::OverBudget)?;
+            let was_billed = exchange.billed.is_some();
             if let Some(entry) = exchange.billed {
                 recorder.record(Event::Request { time, entry });
             }
-            let retry = match exchange.result {
+            let failure = match exchange.result {
                 Ok(reply) => return Ok(reply),
-                Err(fault) => retries.after(fault).map_err(CallFailure::Fault)?,
+                Err(fault) => Failure {
+                    fault,
+                    was_billed,
+                    time: recorder.world.clock.now(),
+                },
             };
+            let retry = retries.after(failure).map_err(CallFailure::Fault)?;
             recorder.note(&retry.note);
             recorder
                 .world

@@ -17,7 +17,7 @@ use crate::context::tripwire::Tripwire;
 use crate::context::window::{self, Overflow, Remedy};
 use crate::context::{ContextSettings, Mode, guides, top_up};
 use crate::model::fault::Fault;
-use crate::model::message::Reply;
+use crate::model::message::{Reply, Stop};
 use crate::state::ending::{Ending, Status};
 use crate::state::event::{Event, OutputKind};
 use crate::tools::Output;
@@ -318,6 +318,9 @@ impl<'a> Conversation<'a> {
     fn accept(&mut self, reply: Reply) -> Reply {
         self.recorder.show(Progress::Replied(&reply.text));
         self.warn_of_odd_usage();
+        if reply.stop == Stop::CutOff {
+            self.settings.max_output = self.settings.max_output_after_cut;
+        }
         let calls = replies::replayable(&reply.calls, self.recorder.history.turns + 1);
         self.recorder.record(Event::Reply {
             text: reply.text.clone(),

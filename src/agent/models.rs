@@ -7,7 +7,7 @@ use crate::cache::ledger::{CacheResult, LedgerEntry};
 use crate::cache::{Plan, Planner};
 use crate::context::ContextSettings;
 use crate::context::forecast::Forecast;
-use crate::model::catalogue::ModelFacts;
+use crate::model::catalogue::{ModelFacts, Tier};
 use crate::model::fault::Fault;
 use crate::model::message::{Purpose, Reply, Request, Stop, Usage};
 use crate::model::{Endpoint, Model, Received, tokens};
@@ -97,46 +97,70 @@ impl Models for LiveModels {
         forecast: Forecast,
         show: &mut dyn FnMut(&str),
     ) -> Exchange {
-        let stands_alone = forecast.purpose.stands_alone();
-        let ConnectedModel { model, facts } = match &mut self.side {
-            Some(side) if stands_alone => side,
+        let purpose = forecast.purpose;
+        let connected = match &mut self.side {
+            Some(side) if purpose.stands_alone() => side,
             _ => &mut self.main,
         };
         let request = &Request {
-            deterministic: request.deterministic && facts.takes_temperature,
+            deterministic: request.deterministic && connected.facts.takes_temperature,
             ..request.clone()
         };
-        let mut body = model.encode(request);
-        let plan = if stands_alone {
+        let mut body = connected.model.encode(request);
+        let plan = if purpose.stands_alone() {
             Plan::unchanged("side_request")
         } else {
-            self.planner.plan(&mut body, &facts.cache, forecast.outlook)
+            self.planner
+                .plan(&mut body, &connected.facts.cache, forecast.outlook)
         };
-        let received = model.send(&body, forecast.purpose, show);
-        let billed = usage_of(&received, request).map(|counted| LedgerEntry {
+        let received = connected.model.send(&body, purpose, show);
+        let billed = connected.ledger_entry(&received, request, forecast, &plan);
+        let result = match received.fault.clone() {
+            None => Ok(finished_reply(
+                received,
+                connected.model.max_output(request),
+            )),
+            // A refresh differs from a turn in its tiny ceiling, so its rejection teaches nothing about turns.
+            Some(Fault::Rejected(message)) if purpose != Purpose::Refresh => {
+                let change = if plan.hinted() && self.planner.withdraw(&message) {
+                    Some("the server rejects cache hints; going on without them".into())
+                } else {
+                    connected.model.adapt(&message, request, &body)
+                };
+                Err(change.map_or(Fault::Rejected(message), Fault::Adapted))
+            }
+            Some(fault) => Err(fault),
+        };
+        Exchange { billed, result }
+    }
+}
+
+impl ConnectedModel {
+    /// None if nothing can have been billed.
+    fn ledger_entry(
+        &self,
+        received: &Received,
+        request: &Request,
+        forecast: Forecast,
+        plan: &Plan,
+    ) -> Option<LedgerEntry> {
+        let counted = usage_of(received, request)?;
+        // A gateway may drop the request's tier.
+        let price = if self.facts.tier == Tier::Flex && received.on_standard_tier {
+            self.facts.standard_price
+        } else {
+            self.facts.price
+        };
+        Some(LedgerEntry {
             turn: forecast.turn,
             purpose: forecast.purpose,
-            model: model.endpoint.model.clone(),
+            model: self.model.endpoint.model.clone(),
             usage: counted.usage,
             estimated: counted.estimated,
             cache: CacheResult::of(received.usage),
             plan: plan.clone(),
-            cost_usd: facts.price.map(|price| price.of(&counted.usage)),
-        });
-        let result = match received.fault.clone() {
-            None => Ok(finished_reply(received, model.max_output(request))),
-            Some(Fault::Rejected(message)) if plan.hinted() && self.planner.withdraw(&message) => {
-                Err(Fault::Adapted(
-                    "the server rejects cache hints; going on without them".into(),
-                ))
-            }
-            Some(Fault::Rejected(message)) => match model.adapt(&message, request, &body) {
-                Some(change) => Err(Fault::Adapted(change)),
-                None => Err(Fault::Rejected(message)),
-            },
-            Some(fault) => Err(fault),
-        };
-        Exchange { billed, result }
+            cost_usd: price.map(|price| price.of(&counted.usage)),
+        })
     }
 }
 
@@ -188,17 +212,16 @@ fn usage_of(received: &Received, request: &Request) -> Option<Counted> {
 }
 
 fn count_output(received: &Received) -> u64 {
-    let arguments = received.reply.calls.iter().map(|call| &call.arguments);
-    let mut total = 0;
-    for text in [&received.reply.text, &received.reasoning]
-        .into_iter()
-        .chain(arguments)
-    {
-        total += if text.len() < EXACT_BYTES {
-            tokens::exact(text)
-        } else {
-            tokens::estimate(text)
-        };
+    let mut total = count(&received.reply.text) + count(&received.reasoning);
+    for call in &received.reply.calls {
+        total += count(&call.arguments);
     }
     total
+}
+
+fn count(text: &str) -> u64 {
+    if text.len() < EXACT_BYTES {
+        return tokens::exact(text);
+    }
+    tokens::estimate(text)
 }

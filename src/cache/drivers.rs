@@ -1,9 +1,12 @@
 //! Finds where a wire format's JSON can carry cache hints, and writes them there. Nothing else changes.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
+use super::body::{self, MessageList, is_by_model, weigh};
 use crate::model::catalogue::Caching;
-use crate::model::{items, text, tokens};
+use crate::model::{items, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Driver {
@@ -22,14 +25,9 @@ pub struct Spot {
     pub tokens: u64,
 }
 
-const STABLE: [&str; 6] = [
-    "tools",
-    "functions",
-    "toolConfig",
-    "system",
-    "instructions",
-    "systemInstruction",
-];
+/// Past every cache's minimum, a size feeds only the reported saving, and is not worth a scan.
+const WEIGHED_CLOSELY: u64 = 8192;
+
 pub const HINTS: [&str; 5] = [
     "cache_control",
     "cachePoint",
@@ -55,73 +53,92 @@ impl Driver {
 
     /// The end of the stable layers, then of each stretch of messages that the model answered or is to answer.
     pub fn spots(self, body: &Value) -> Vec<Spot> {
-        let (list, messages) = conversation(body);
-        let opening = opening(messages);
-        let mut tokens = stable(body).map(|layer| weigh(layer, true)).sum();
-        let in_message = |at: usize| {
-            // A legacy function result must stay a string.
-            let key = ["content", "output"]
-                .into_iter()
-                .find(|key| self.place(&messages[at][key]).is_some());
-            key.filter(|_| messages[at]["role"] != "function")
-                .map(|key| format!("/{list}/{at}/{key}"))
-        };
-        let top = ["/system", "/toolConfig/tools"]
-            .into_iter()
-            .find(|at| body.pointer(at).and_then(|v| self.place(v)).is_some());
-        let tools =
-            (self == Driver::Control && body["tools"][0].get("name").is_some()).then_some("/tools");
-        let pointer = (0..opening)
-            .rev()
-            .find_map(in_message)
-            .or(top.or(tools).map(String::from));
+        let list = body::message_list(body);
+        let mut tokens = body::stable_layers(body)
+            .map(|layer| weigh(layer, true))
+            .sum();
+        let in_opening = self.last_pointer(&list, 0..list.opening);
+        let pointer = in_opening.or_else(|| self.pointer_in_fields(body));
         let mut spots = vec![Spot { pointer, tokens }];
-        let mut start = opening;
-        for at in opening..messages.len() {
-            // Past every cache's minimum, the size feeds only the reported saving, and is not worth a scan.
-            tokens += weigh(&messages[at], tokens < 8192);
-            if by_model(&messages[at]) {
-                start = at + 1;
-            } else if messages.get(at + 1).is_none_or(by_model) {
-                spots.push(Spot {
-                    pointer: (start..=at).rev().find_map(in_message),
-                    tokens,
-                });
+        let mut stretch_start = list.opening;
+        for (at, message) in list.messages.iter().enumerate().skip(list.opening) {
+            tokens += weigh(message, tokens < WEIGHED_CLOSELY);
+            if is_by_model(message) {
+                stretch_start = at + 1;
+                continue;
+            }
+            let ends_stretch = list.messages.get(at + 1).is_none_or(is_by_model);
+            if ends_stretch {
+                let pointer = self.last_pointer(&list, stretch_start..at + 1);
+                spots.push(Spot { pointer, tokens });
             }
         }
         spots
     }
 
-    /// The index of the last block that may carry a mark.
-    fn place(self, content: &Value) -> Option<usize> {
-        let blank = |text: &Value| text.as_str().is_some_and(|text| text.trim().is_empty());
-        if content.is_string() {
-            return (!blank(content) && self != Driver::Point).then_some(0);
+    /// To the last of these messages that can take a mark.
+    fn last_pointer(self, list: &MessageList, range: Range<usize>) -> Option<String> {
+        for at in range.rev() {
+            let message = &list.messages[at];
+            // A legacy function result must stay a string.
+            if message["role"] == "function" {
+                continue;
+            }
+            for key in ["content", "output"] {
+                if self.markable_block(&message[key]).is_some() {
+                    return Some(format!("/{}/{at}/{key}", list.field));
+                }
+            }
         }
-        items(content).iter().rposition(|block| {
-            let fits = match self {
-                Driver::Control => !text(&block["type"]).ends_with("thinking"),
-                Driver::OpenAi { part } => block["type"] == part,
-                Driver::Point => true,
-            };
-            fits && block.is_object() && !blank(&block["text"])
-        })
+        None
+    }
+
+    /// To the end of the stable layers, on the wires that keep them outside the messages.
+    fn pointer_in_fields(self, body: &Value) -> Option<String> {
+        for pointer in ["/system", "/toolConfig/tools"] {
+            let content = body.pointer(pointer).unwrap_or(&Value::Null);
+            if self.markable_block(content).is_some() {
+                return Some(pointer.into());
+            }
+        }
+        let has_anthropic_tools = body["tools"][0].get("name").is_some();
+        if self == Driver::Control && has_anthropic_tools {
+            return Some("/tools".into());
+        }
+        None
+    }
+
+    /// The index of the last block that may carry a mark. A string counts as one block.
+    fn markable_block(self, content: &Value) -> Option<usize> {
+        if !content.is_string() {
+            return items(content)
+                .iter()
+                .rposition(|block| self.may_mark(block));
+        }
+        if is_blank(content) || self == Driver::Point {
+            return None;
+        }
+        Some(0)
+    }
+
+    fn may_mark(self, block: &Value) -> bool {
+        let is_of_its_kind = match self {
+            Driver::Control => !text(&block["type"]).ends_with("thinking"),
+            Driver::OpenAi { part } => block["type"] == part,
+            Driver::Point => true,
+        };
+        is_of_its_kind && block.is_object() && !is_blank(&block["text"])
     }
 
     pub fn mark(self, body: &mut Value, pointer: &str) {
         let Some(content) = body.pointer_mut(pointer) else {
             return;
         };
-        let Some(place) = self.place(content) else {
+        let Some(place) = self.markable_block(content) else {
             return;
         };
         if content.is_string() {
-            let part = if let Driver::OpenAi { part } = self {
-                part
-            } else {
-                "text"
-            };
-            *content = json!([{"type": part, "text": content.take()}]);
+            *content = json!([{"type": self.text_part(), "text": content.take()}]);
         }
         let Some(blocks) = content.as_array_mut() else {
             return;
@@ -129,73 +146,20 @@ impl Driver {
         match self {
             Driver::Control => blocks[place]["cache_control"] = json!({"type": "ephemeral"}),
             Driver::OpenAi { .. } => {
-                blocks[place]["prompt_cache_breakpoint"] = json!({"mode": "explicit"})
+                blocks[place]["prompt_cache_breakpoint"] = json!({"mode": "explicit"});
             }
             Driver::Point => blocks.insert(place + 1, json!({"cachePoint": {"type": "default"}})),
         }
     }
-}
 
-/// The fixed and tool layers, wherever this wire keeps them.
-pub fn stable(body: &Value) -> impl Iterator<Item = &Value> {
-    let messages = conversation(body).1;
-    STABLE
-        .iter()
-        .filter_map(|key| body.get(key))
-        .chain(&messages[..opening(messages)])
-}
-
-/// Whether a key that starts with one of `names` is set. Schemas and a call's arguments are text, and do not count.
-pub fn has_key(value: &Value, names: &[&str]) -> bool {
-    let is_text = |key: &str, value: &Value| {
-        matches!(
-            key,
-            "input_schema"
-                | "inputSchema"
-                | "parameters"
-                | "parametersJsonSchema"
-                | "args"
-                | "json"
-        ) || key == "input" && value.is_object()
-    };
-    match value {
-        Value::Array(values) => values.iter().any(|value| has_key(value, names)),
-        Value::Object(fields) => fields.iter().any(|(key, value)| {
-            names.iter().any(|name| key.starts_with(name)) && !value.is_null()
-                || !is_text(key, value) && has_key(value, names)
-        }),
-        _ => false,
+    fn text_part(self) -> &'static str {
+        match self {
+            Driver::OpenAi { part } => part,
+            _ => "text",
+        }
     }
 }
 
-fn conversation(body: &Value) -> (&'static str, &[Value]) {
-    let list = if body["input"].is_array() {
-        "input"
-    } else {
-        "messages"
-    };
-    (list, items(&body[list]))
-}
-
-fn opening(messages: &[Value]) -> usize {
-    messages
-        .iter()
-        .take_while(|message| message["role"] == "system" || message["role"] == "developer")
-        .count()
-}
-
-fn by_model(message: &Value) -> bool {
-    message["role"] == "assistant"
-        || message["type"] == "reasoning"
-        || text(&message["type"]).ends_with("_call")
-}
-
-fn weigh(value: &Value, closely: bool) -> u64 {
-    match value {
-        Value::String(text) if closely && text.len() <= 32 * 1024 => tokens::estimate(text),
-        Value::String(text) => text.len() as u64 / 4,
-        Value::Array(values) => values.iter().map(|value| weigh(value, closely)).sum(),
-        Value::Object(fields) => fields.values().map(|value| 2 + weigh(value, closely)).sum(),
-        _ => 1,
-    }
+fn is_blank(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim().is_empty())
 }

@@ -17,18 +17,19 @@ pub enum CacheResult {
 
 impl CacheResult {
     pub fn of(reported: Option<Reported>) -> CacheResult {
-        match reported
-            .filter(|reported| reported.itemised)
-            .map(|reported| reported.usage)
-        {
-            None => CacheResult::Unavailable,
-            Some(Usage {
-                cache_read: 1.., ..
-            }) => CacheResult::Hit,
-            Some(Usage {
-                cache_write: 1.., ..
-            }) => CacheResult::Write,
-            Some(_) => CacheResult::Miss,
+        let Some(Reported {
+            usage,
+            itemised: true,
+        }) = reported
+        else {
+            return CacheResult::Unavailable;
+        };
+        if usage.cache_read > 0 {
+            CacheResult::Hit
+        } else if usage.cache_write > 0 {
+            CacheResult::Write
+        } else {
+            CacheResult::Miss
         }
     }
 }
@@ -66,28 +67,29 @@ pub fn total(entries: &[LedgerEntry], counts: impl Fn(&LedgerEntry) -> bool) -> 
 
 /// None if any request's price is unknown. Rounded to a billionth, to keep float noise out of the JSON.
 pub fn cost(entries: &[LedgerEntry]) -> Option<f64> {
-    let sum = entries
-        .iter()
-        .try_fold(0.0, |sum, entry| Some(sum + entry.cost_usd?))?;
+    let mut sum = 0.0;
+    for entry in entries {
+        sum += entry.cost_usd?;
+    }
     Some((sum * 1e9).round() / 1e9)
 }
 
 /// The likely cause, once three requests large enough to be cached have carried hints and none was ever read.
 pub fn never_read(entries: &[LedgerEntry], minimum: u64) -> Option<&'static str> {
-    let hinted = entries
-        .iter()
-        .filter(|entry| entry.plan.hinted() && entry.usage.input() >= minimum);
-    let results: Vec<_> = hinted.map(|entry| entry.cache).collect();
-    match results[..] {
-        _ if results.len() < 3 || entries.iter().any(|entry| entry.cache == CacheResult::Hit) => {
-            None
-        }
-        [.., CacheResult::Write] => Some(
-            "each request writes anew, so a gateway probably changes the prompt or the backend",
-        ),
-        [.., CacheResult::Unavailable] => {
-            Some("the server reports no cache usage, so a gateway probably drops it or the marks")
-        }
-        _ => Some("a gateway probably strips the marks, or this model does not cache"),
+    let should_be_cached =
+        |entry: &&LedgerEntry| entry.plan.hinted() && entry.usage.input() >= minimum;
+    let hinted: Vec<_> = entries.iter().filter(should_be_cached).collect();
+    let was_ever_read = entries.iter().any(|entry| entry.cache == CacheResult::Hit);
+    if hinted.len() < 3 || was_ever_read {
+        return None;
     }
+    Some(match hinted.last()?.cache {
+        CacheResult::Write => {
+            "each request writes anew, so a gateway probably changes the prompt or the backend"
+        }
+        CacheResult::Unavailable => {
+            "the server reports no cache usage, so a gateway probably drops it or the marks"
+        }
+        _ => "a gateway probably strips the marks, or this model does not cache",
+    })
 }

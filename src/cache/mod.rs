@@ -1,81 +1,36 @@
 //! The cache planner: adds hints to a request where they pay, and never changes what the model reads.
 //! It has no network and no clock, and caches no responses. On any doubt the body stays as it is.
 
+mod body;
 mod drivers;
 pub mod economics;
 pub mod ledger;
+mod plan;
 pub mod strict;
 
-use std::sync::LazyLock;
-
-use regex::bytes::Regex;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::model::catalogue::{CacheRules, Caching};
-use drivers::Driver;
+use crate::model::fault::says_any;
+use drivers::{Driver, HINTS};
+pub use economics::Outlook;
+pub use plan::Plan;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Plan {
-    pub reason: String,
-    pub marks: usize,
-    pub keyed: bool,
-    /// An estimate, in uncached input tokens. None where the economics are unavailable.
-    pub expected_saving: Option<i64>,
-    pub break_even_calls: Option<u64>,
-}
-
-impl Plan {
-    pub fn unchanged(reason: &str) -> Plan {
-        Plan {
-            reason: reason.into(),
-            ..Plan::default()
-        }
-    }
-
-    pub fn hinted(&self) -> bool {
-        self.marks > 0 || self.keyed
-    }
-}
-
-impl std::fmt::Display for Plan {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.reason)?;
-        if !self.hinted() {
-            return Ok(());
-        }
-        write!(
-            f,
-            ": {} marks{}",
-            self.marks,
-            if self.keyed { " and a key" } else { "" }
-        )?;
-        match (self.expected_saving, self.break_even_calls) {
-            (Some(saving), Some(calls)) => write!(
-                f,
-                ", break-even at {calls} calls, estimated saving {saving} tokens"
-            ),
-            _ => f.write_str(", economics unavailable"),
-        }
-    }
-}
-
-/// What lies ahead of and behind one request.
-#[derive(Clone, Copy)]
-pub struct Outlook {
-    /// Calls expected while the cache is warm, this one included.
-    pub calls: u64,
-    /// How many of the request's latest turns are new or edited. None if no earlier request was sent.
-    pub changed_turns: Option<usize>,
-}
-
-impl Outlook {
-    /// How many of `spots` places stood in an earlier request.
-    pub fn known(&self, spots: usize) -> usize {
-        self.changed_turns
-            .map_or(0, |changed| spots.saturating_sub(changed))
-    }
+/// The fail-safes: why a request gets no hint at all.
+#[derive(strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+enum FailSafe {
+    RecordMode,
+    CallerManaged,
+    UnsupportedTier,
+    ModelMismatch,
+    Organic,
+    UnknownModel,
+    UnsupportedBehaviour,
+    VolatileContent,
+    PrefixDrift,
+    CapabilityDrift,
 }
 
 pub struct Planner {
@@ -84,9 +39,14 @@ pub struct Planner {
     /// Goes into the cache key, hashed.
     project: String,
     record_only: bool,
-    /// The stable prefix and the profile of the run's first request.
-    first: Option<(String, CacheRules)>,
+    first: Option<FirstRequest>,
     withdrawn: bool,
+}
+
+/// What every later request must agree with.
+struct FirstRequest {
+    stable_prefix: String,
+    rules: CacheRules,
 }
 
 impl Planner {
@@ -101,122 +61,152 @@ impl Planner {
         }
     }
 
-    /// Stops hinting if this rejection names a hint: the server cannot do what the profile says.
+    /// Stops hinting if this rejection names a hint: the server cannot do what the rules say.
     pub fn withdraw(&mut self, rejection: &str) -> bool {
-        self.withdrawn =
-            self.withdrawn || drivers::HINTS.iter().any(|hint| rejection.contains(hint));
+        self.withdrawn |= says_any(rejection, &HINTS);
         self.withdrawn
     }
 
-    pub fn plan(&mut self, body: &mut Value, profile: &CacheRules, outlook: Outlook) -> Plan {
-        let (driver, prefix) = match self.admit(body, profile) {
-            Ok(admitted) => admitted,
-            Err(reason) => return Plan::unchanged(reason),
-        };
-        let spots = driver.spots(body);
-        let sizes: Vec<_> = spots.iter().map(|spot| spot.tokens).collect();
-        // Pictures and documents cost tokens that cannot be counted here.
-        let media = drivers::has_key(
-            body,
-            &[
-                "source",
-                "image",
-                "document",
-                "file_id",
-                "file_data",
-                "input_audio",
-            ],
-        );
-        let relaxed = CacheRules {
-            minimum: if media { Some(0) } else { profile.minimum },
-            ..*profile
-        };
-        let chosen = relaxed.marks(&sizes, outlook.known(sizes.len()), outlook.calls);
-        let pointers: Vec<_> = chosen
-            .iter()
-            .filter_map(|at| spots[*at].pointer.as_deref())
-            .collect();
-        pointers
-            .iter()
-            .for_each(|pointer| driver.mark(body, pointer));
-        let keyed = matches!(driver, Driver::OpenAi { .. });
-        if keyed {
-            let key = Sha256::digest([self.project.as_str(), &prefix].join("\0"));
-            body["prompt_cache_key"] = hex::encode(&key[..16]).into();
-        }
+    pub fn plan(&mut self, body: &mut Value, rules: &CacheRules, outlook: Outlook) -> Plan {
+        self.add_hints(body, rules, outlook)
+            .unwrap_or_else(|fail_safe| Plan::unchanged(fail_safe.into()))
+    }
 
-        let size = chosen
-            .last()
-            .map_or(sizes[sizes.len() - 1], |at| sizes[*at]);
-        let counted = !media && profile.minimum.is_some();
-        let saving = if Some(size) < profile.minimum {
-            0.0
-        } else {
-            profile.saving(size, outlook.calls).max(0.0)
-        };
-        let reason = match (pointers.len(), chosen.len()) {
-            (1.., _) => "marked",
-            _ if keyed => "key_only",
-            (_, 1..) => "no_safe_block",
-            _ if profile.saving(size, outlook.calls) > 0.0 => {
-                return Plan::unchanged("below_minimum");
-            }
-            _ => return Plan::unchanged("below_break_even"),
-        };
-        let (expected_saving, break_even_calls) =
-            (counted.then_some(saving as i64), profile.break_even());
-        Plan {
-            reason: reason.into(),
-            marks: pointers.len(),
-            keyed,
-            expected_saving,
-            break_even_calls,
+    fn add_hints(
+        &mut self,
+        body: &mut Value,
+        rules: &CacheRules,
+        outlook: Outlook,
+    ) -> Result<Plan, FailSafe> {
+        self.check_request(body)?;
+        let driver = self.driver(rules)?;
+        let stable_prefix: String = body::stable_layers(body).map(Value::to_string).collect();
+        self.check_stability(&stable_prefix, rules)?;
+        let mut marking = mark(body, driver, rules, outlook);
+        if matches!(driver, Driver::OpenAi { .. }) {
+            body["prompt_cache_key"] = self.key(&stable_prefix).into();
+            marking.keyed = true;
+        }
+        Ok(marking.into_plan(rules, outlook.calls))
+    }
+
+    fn check_request(&self, body: &Value) -> Result<(), FailSafe> {
+        if self.record_only {
+            return Err(FailSafe::RecordMode);
+        }
+        if body::has_key(body, &HINTS) {
+            return Err(FailSafe::CallerManaged);
+        }
+        if body::tier(body).is_some_and(|tier| !self.caches_as_usual_on(tier)) {
+            return Err(FailSafe::UnsupportedTier);
+        }
+        if body::model(body).is_some_and(|model| model != self.model) {
+            return Err(FailSafe::ModelMismatch);
+        }
+        Ok(())
+    }
+
+    /// The flex and priority tiers scale the prices and keep the cache. Anthropic's wire has neither.
+    fn caches_as_usual_on(&self, tier: &str) -> bool {
+        match tier {
+            "auto" | "default" | "standard" | "standard_only" => true,
+            "flex" | "priority" | "fast" => self.provider != "anthropic",
+            _ => false,
         }
     }
 
-    /// The fail-safes. Gives the driver and the stable prefix, or the name of the one that applies.
-    fn admit(
-        &mut self,
-        body: &Value,
-        profile: &CacheRules,
-    ) -> Result<(Driver, String), &'static str> {
-        static VOLATILE: LazyLock<Regex> = LazyLock::new(|| {
-            let epoch = r"\b1[6-9]\d{8}(\d{3})?\b";
-            let uuid = "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}";
-            Regex::new(&format!(
-                r"(?-u)\d\d\d\d[-/]\d\d[-/]\d\d[T ]\d\d:\d\d|\d\d:\d\d:\d\d\b|\d:\d\d ?[AP]M|{epoch}|{uuid}"
-            ))
-            .unwrap()
+    fn driver(&self, rules: &CacheRules) -> Result<Driver, FailSafe> {
+        match rules.caching {
+            Caching::Implicit => Err(FailSafe::Organic),
+            Caching::Unknown => Err(FailSafe::UnknownModel),
+            caching => Driver::of(self.provider, caching).ok_or(FailSafe::UnsupportedBehaviour),
+        }
+    }
+
+    fn check_stability(&mut self, stable_prefix: &str, rules: &CacheRules) -> Result<(), FailSafe> {
+        if body::is_volatile(stable_prefix) {
+            return Err(FailSafe::VolatileContent);
+        }
+        let first = self.first.get_or_insert_with(|| FirstRequest {
+            stable_prefix: stable_prefix.into(),
+            rules: *rules,
         });
-        let refuse = |applies: bool, reason| if applies { Err(reason) } else { Ok(()) };
-        refuse(self.record_only, "record_mode")?;
-        refuse(drivers::has_key(body, &drivers::HINTS), "caller_managed")?;
-        let tier = body["service_tier"]
-            .as_str()
-            .or(body["serviceTier"]["type"].as_str());
-        refuse(
-            !matches!(
-                tier,
-                None | Some("auto" | "default" | "standard" | "standard_only")
-            ),
-            "unsupported_tier",
-        )?;
-        refuse(
-            body["model"]
-                .as_str()
-                .or(body["modelId"].as_str())
-                .is_some_and(|m| m != self.model),
-            "model_mismatch",
-        )?;
-        refuse(profile.caching == Caching::Implicit, "organic")?;
-        refuse(profile.caching == Caching::Unknown, "unknown_model")?;
-        let driver = Driver::of(self.provider, profile.caching).ok_or("unsupported_behaviour")?;
-        let prefix: String = drivers::stable(body).map(Value::to_string).collect();
-        refuse(VOLATILE.is_match(prefix.as_bytes()), "volatile_content")?;
-        let first = self.first.get_or_insert_with(|| (prefix.clone(), *profile));
-        refuse(first.0 != prefix, "prefix_drift")?;
-        refuse(first.1 != *profile || self.withdrawn, "capability_drift")?;
-        Ok((driver, prefix))
+        if first.stable_prefix != stable_prefix {
+            return Err(FailSafe::PrefixDrift);
+        }
+        if first.rules != *rules || self.withdrawn {
+            return Err(FailSafe::CapabilityDrift);
+        }
+        Ok(())
+    }
+
+    fn key(&self, stable_prefix: &str) -> String {
+        let digest = Sha256::digest(format!("{}\0{stable_prefix}", self.project));
+        hex::encode(&digest[..16])
+    }
+}
+
+/// The hints that went into one body.
+struct Marking {
+    /// The places where a mark would pay, and those of them that could carry one.
+    wanted: usize,
+    placed: usize,
+    keyed: bool,
+    /// The size of the longest prefix that is to be cached.
+    tokens: u64,
+    has_media: bool,
+}
+
+fn mark(body: &mut Value, driver: Driver, rules: &CacheRules, outlook: Outlook) -> Marking {
+    let spots = driver.spots(body);
+    let sizes: Vec<_> = spots.iter().map(|spot| spot.tokens).collect();
+    let has_media = body::has_media(body);
+    let mut rules = *rules;
+    // Pictures and documents cost tokens that cannot be counted here, so any prefix may be long enough.
+    if has_media {
+        rules.minimum = Some(0);
+    }
+    let wanted = rules.marks(&sizes, outlook.known(sizes.len()), outlook.calls);
+    let mut placed = 0;
+    for &place in &wanted {
+        if let Some(pointer) = &spots[place].pointer {
+            driver.mark(body, pointer);
+            placed += 1;
+        }
+    }
+    let longest = wanted.last().copied().unwrap_or(sizes.len() - 1);
+    Marking {
+        wanted: wanted.len(),
+        placed,
+        keyed: false,
+        tokens: sizes[longest],
+        has_media,
+    }
+}
+
+impl Marking {
+    fn into_plan(self, rules: &CacheRules, calls: u64) -> Plan {
+        let saving = rules.saving(self.tokens, calls);
+        let reason = match self {
+            Marking { placed: 1.., .. } => "marked",
+            Marking { keyed: true, .. } => "key_only",
+            Marking { wanted: 1.., .. } => "no_safe_block",
+            _ if saving > 0.0 => return Plan::unchanged("below_minimum"),
+            _ => return Plan::unchanged("below_break_even"),
+        };
+        let expected_saving = match rules.minimum {
+            _ if self.has_media => None,
+            None => None,
+            Some(minimum) if self.tokens < minimum => Some(0),
+            Some(_) => Some(saving.max(0.0) as i64),
+        };
+        Plan {
+            reason: reason.into(),
+            marks: self.placed,
+            keyed: self.keyed,
+            expected_saving,
+            break_even_calls: rules.break_even(),
+        }
     }
 }
 

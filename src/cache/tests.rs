@@ -111,11 +111,9 @@ fn each_driver_marks_the_prefix_and_the_latest_turns() {
             .split_whitespace()
             .map(|place| format!("{place}/{field}"))
             .collect();
-        expected.extend(
-            model
-                .starts_with("gpt")
-                .then(|| "/prompt_cache_key".to_owned()),
-        );
+        if model.starts_with("gpt") {
+            expected.push("/prompt_cache_key".into());
+        }
         assert_eq!(hints(&body, ""), expected, "{model}");
     }
 }

@@ -12,8 +12,10 @@ use crate::agent::models::LiveModels;
 use crate::agent::progress::Unwatched;
 use crate::agent::recorder::Recorder;
 use crate::agent::replies::replayable;
+use crate::base::clock::{Clock, SystemClock};
 use crate::config::sources::Sources;
 use crate::config::{self, Places, Settings};
+use crate::model::catalogue::PRICES_DATE;
 use crate::model::message::{Message, Outcome, Purpose, Reply, Request, Step};
 use crate::model::provider::origin;
 use crate::tools::definitions;
@@ -63,6 +65,7 @@ pub fn doctor(sources: &Sources, console: &Console) -> Result<u8> {
     let mut findings = Findings::default();
     check_model(sources, console, &mut findings);
     findings.note("sandbox", check_sandbox(sources));
+    findings.pass("prices", age_of_prices());
     findings.note("state", state_size(sources));
     for origin in sources.origins() {
         findings.pass("setting", origin);
@@ -119,6 +122,9 @@ fn check_model(sources: &Sources, console: &Console, findings: &mut Findings) ->
             endpoint.provider.name
         ),
     );
+    for warning in &settings.warnings {
+        console.warn(warning);
+    }
 
     let route = models.main.model.route();
     findings.note("proxy", route.reach_proxy())?;
@@ -197,6 +203,15 @@ fn answered(reply: Reply) -> Result<Message> {
         opaque: reply.opaque,
         calls: calls.collect(),
     }))
+}
+
+fn age_of_prices() -> String {
+    let days = PRICES_DATE.days_before(SystemClock.now());
+    let unit = if days == 1 { "day" } else { "days" };
+    format!(
+        "the table is of {}, {days} {unit} old; --price overrides it",
+        PRICES_DATE.text
+    )
 }
 
 fn check_sandbox(sources: &Sources) -> Result<String> {

@@ -4,24 +4,42 @@ use anyhow::Result;
 
 use super::sources::Sources;
 use super::{MOST, count};
+use crate::base::clock::{Clock, SystemClock};
 use crate::context::{ContextSettings, Mode, RelativePrice};
-use crate::model::catalogue::{ModelFacts, PriceList};
+use crate::model::catalogue::{ModelFacts, PriceList, Terms};
 
 pub const MODES: &str = "auto, always or off";
 const THETA: u64 = 500;
+
+/// The ceiling on a reply until one is cut off. Reasoning counts toward it, and unused room costs nothing.
+const USUAL_OUTPUT: u64 = 4096;
+const REASONING_OUTPUT: u64 = 64_000;
+
+/// Whether `--price`, `--model-like` and `--context-window` are about a model. They describe the main one alone.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Described {
+    Yes,
+    No,
+}
 
 pub fn context(
     sources: &Sources,
     model: &str,
     facts: ModelFacts,
     side: Option<&ModelFacts>,
+    described: Described,
 ) -> Result<ContextSettings> {
+    let listed_window = facts.window;
+    let mut limits = limits(sources, model, facts, side)?;
+    if described == Described::No {
+        limits.window = listed_window;
+    }
     Ok(ContextSettings {
         marks: marks(sources)?,
         rewrite: sources.named("rewrite", MODES)?.unwrap_or(Mode::Auto),
         theta: theta(sources)?,
         compact: sources.named("compact", MODES)?.unwrap_or(Mode::Auto),
-        ..limits(sources, model, facts, side)?
+        ..limits
     })
 }
 
@@ -32,11 +50,17 @@ pub fn limits(
     facts: ModelFacts,
     side: Option<&ModelFacts>,
 ) -> Result<ContextSettings> {
-    let usual_output = if facts.reasons { 16_384 } else { 4096 };
+    let usual_output = if facts.reasons {
+        REASONING_OUTPUT
+    } else {
+        USUAL_OUTPUT
+    };
+    let own_output = count(sources, "max-output-tokens")?;
     Ok(ContextSettings {
         model: model.into(),
         max_turns: count(sources, "max-turns")?.unwrap_or(20),
-        max_output: count(sources, "max-output-tokens")?.unwrap_or(usual_output),
+        max_output: own_output.unwrap_or(usual_output),
+        max_output_after_cut: own_output.unwrap_or(facts.output_limit),
         window: count(sources, "context-window")?.or(facts.window),
         history_limit: count(sources, "history-limit")?.unwrap_or(8000),
         rewriter_price: side.map(|side| relative_price(side, &facts)),
@@ -83,25 +107,31 @@ pub fn theta(sources: &Sources) -> Result<u64> {
         .unwrap_or(THETA))
 }
 
-/// What the catalogue knows of the main model, with `--model-like` and `--price` applied.
+pub fn todays_terms() -> Terms {
+    Terms::standard(SystemClock.now())
+}
+
+/// What the catalogue knows of the main model today, on the standard tier.
 pub fn facts(sources: &Sources, model: &str) -> Result<ModelFacts> {
+    described_facts(sources, model, todays_terms())
+}
+
+/// With `--model-like` and `--price` applied.
+pub fn described_facts(sources: &Sources, model: &str, mut terms: Terms) -> Result<ModelFacts> {
     let wanted = "IN,OUT,READ,WRITE in dollars per million tokens, such as 2,10,0.1,2.5";
-    let price = sources.parsed("price", wanted, parse_price)?;
-    Ok(ModelFacts::of(
-        &sources.text("model-like").unwrap_or(model.into()),
-        price,
-    ))
+    terms.own_price = sources.parsed("price", wanted, parse_price)?;
+    let known_name = sources.text("model-like").unwrap_or(model.into());
+    Ok(ModelFacts::under(&known_name, &terms))
 }
 
 fn parse_price(text: &str) -> Option<PriceList> {
     let mut prices = Vec::new();
     for part in text.split(',') {
-        prices.push(
-            part.trim()
-                .parse()
-                .ok()
-                .filter(|price: &f64| (0.0..1e6).contains(price))?,
-        );
+        let price: f64 = part.trim().parse().ok()?;
+        if !(0.0..1e6).contains(&price) {
+            return None;
+        }
+        prices.push(price);
     }
     let [input, output, read, write] = prices[..] else {
         return None;

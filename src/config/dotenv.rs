@@ -14,10 +14,11 @@ use crate::shell::KEY_VARIABLES;
 pub const BARE_NAMES: [&str; 3] = ["API_URL", "API_KEY", "MODEL"];
 
 /// The variables, besides keys, that mean here what they mean to the vendors' SDKs.
-pub const VENDOR_NAMES: [&str; 5] = [
+pub const VENDOR_NAMES: [&str; 6] = [
     "OPENAI_BASE_URL",
     "ANTHROPIC_BASE_URL",
     "GOOGLE_GEMINI_BASE_URL",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
     "AWS_REGION",
     "AWS_DEFAULT_REGION",
 ];
@@ -105,7 +106,7 @@ impl SettingsFile {
         match exact(assignment, file) {
             Ok(value) => drop(self.own.insert(name.into(), value)),
             // A vendor's key may be the app's, and no reason to stop. A gateway that is passed over would be.
-            Err(_) if !is_ours && author == Author::Project && !name.ends_with("_URL") => {}
+            Err(_) if !is_ours && author == Author::Project && !name.contains("_URL") => {}
             Err(error) => return Err(error),
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Flags, the environment and the two settings files, resolved once into typed settings. Every fault names the setting and its cure.
 
+mod attempts;
 mod bill;
 mod dotenv;
 pub mod endpoints;
@@ -13,16 +14,13 @@ mod state_dir;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::agent::RunSettings;
 use crate::agent::budget::Budget;
-use crate::agent::models::{AttemptSettings, ModelChoice};
 use crate::base::halt::Halt;
 use crate::base::protected::Protected;
 use crate::base::workspace::Workspace;
-use crate::model::Endpoint;
-use crate::model::catalogue::ModelFacts;
 use crate::shell::ShellSettings;
 pub use bill::{facts, marks, theta};
 pub use secrets::secrets;
@@ -58,13 +56,11 @@ impl Settings {
         };
         let shell = shell(sources)?;
         let remembers = sources.switch("memory")?;
-        // Once without the model, so that a bad flag is named before the server is asked for anything.
-        bill::context(sources, "", facts(sources, "")?, None)?;
-        let attempt = attempt(sources, endpoints::main(sources, &halt)?, budget)?;
+        let attempts = attempts::resolve(sources, &halt, budget)?;
         let run = RunSettings {
             state_dir: places.state_dir,
             shell,
-            attempts: vec![attempt],
+            attempts: attempts.settings,
             budget,
             verify: guards::verify(sources),
             protected: Protected::new(&places.workspace.root, &guards::protect(sources))?,
@@ -76,7 +72,11 @@ impl Settings {
         Ok(Settings {
             run,
             halt,
-            warnings: places.warning.into_iter().collect(),
+            warnings: places
+                .warning
+                .into_iter()
+                .chain(attempts.warnings)
+                .collect(),
         })
     }
 }
@@ -90,44 +90,6 @@ impl Places {
             warning,
         })
     }
-}
-
-fn attempt(sources: &Sources, endpoint: Endpoint, budget: Budget) -> Result<AttemptSettings> {
-    let main = ModelChoice {
-        facts: facts(sources, &endpoint.model)?,
-        endpoint,
-    };
-    let side = endpoints::side(sources, &main.endpoint)?.map(|endpoint| {
-        let is_same_model = endpoint.model == main.endpoint.model;
-        let facts = if is_same_model {
-            main.facts.clone()
-        } else {
-            ModelFacts::of(&endpoint.model, None)
-        };
-        ModelChoice { endpoint, facts }
-    });
-    let unpriced = [&main]
-        .into_iter()
-        .chain(&side)
-        .find(|choice| choice.facts.price.is_none());
-    if let (Some(choice), Some(_)) = (unpriced, budget.usd) {
-        bail!(
-            "--budget-usd needs the price of `{}`; give the main model's with --price, or use --budget-tokens",
-            choice.endpoint.model
-        );
-    }
-    let side_facts = side.as_ref().map(|side| &side.facts);
-    let context = bill::context(
-        sources,
-        &main.endpoint.model,
-        main.facts.clone(),
-        side_facts,
-    )?;
-    Ok(AttemptSettings {
-        main,
-        side,
-        context,
-    })
 }
 
 pub fn workspace() -> Result<Workspace> {

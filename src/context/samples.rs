@@ -18,6 +18,7 @@ pub fn settings(model: &str) -> ContextSettings {
         facts: ModelFacts::of(model, None),
         max_turns: 20,
         max_output: 4096,
+        max_output_after_cut: 4096,
         window: None,
         marks: true,
         rewrite: Mode::Auto,

@@ -36,12 +36,9 @@ impl Call {
 
     /// The file that it names, if it names one.
     pub fn path(&self) -> Option<String> {
-        Some(
-            self.input()["path"]
-                .as_str()?
-                .trim_start_matches("./")
-                .to_owned(),
-        )
+        let input = self.input();
+        let path = input["path"].as_str()?;
+        Some(path.trim_start_matches("./").to_owned())
     }
 }
 

@@ -1,6 +1,10 @@
-use serde_json::json;
+use std::time::Duration;
 
-use super::message::{Call, Outcome, Stop};
+use serde_json::{Map, json};
+
+use super::catalogue::Tier;
+use super::message::{Call, Message, Outcome, Reply, Step, Stop};
+use super::net::route::Trust;
 use super::*;
 
 fn endpoint(provider: &str) -> Endpoint {
@@ -8,22 +12,24 @@ fn endpoint(provider: &str) -> Endpoint {
         provider: provider::named(provider).unwrap(),
         url: "http://localhost/v1".parse().unwrap(),
         model: "m".into(),
-        effort: None,
         key: None,
         headers: Vec::new(),
         extra_body: Map::new(),
+        effort: None,
+        tier: Tier::Standard,
         trust: Trust::default(),
         idle: Duration::MAX,
     }
 }
 
 fn assemble(provider: &str, events: &[Value]) -> (Reply, Option<Reported>) {
-    let (endpoint, mut partial) = (endpoint(provider), Partial::default());
+    let endpoint = endpoint(provider);
+    let mut reader = Reader::new(&endpoint, Purpose::Turn);
     for event in events {
-        let _ = absorb(endpoint.provider, &mut partial, &event.to_string());
+        let _ = reader.take(&event.to_string(), &mut |_| {});
     }
-    let usage = partial.usage;
-    (endpoint.finish(partial), usage)
+    let received = reader.finish(None);
+    (received.reply, received.usage)
 }
 
 /// The request that would follow this reply.
@@ -420,4 +426,128 @@ fn a_servers_demands_on_the_order_of_messages_are_met() {
         ),
         "- -  - -"
     );
+}
+
+#[test]
+fn cached_tokens_count_at_the_top_level_of_usage_too() {
+    for details in [json!(null), json!({"cached_tokens": 0})] {
+        let usage = json!({"prompt_tokens": 30, "completion_tokens": 1, "cached_tokens": 20, "prompt_tokens_details": details});
+        let usage = assemble("chat", &[json!({"usage": usage})])
+            .1
+            .unwrap()
+            .usage;
+        assert_eq!((usage.fresh, usage.cache_read), (10, 20));
+    }
+}
+
+#[test]
+fn later_zeroes_do_not_erase_true_counts() {
+    let input_after = |first: Value, then: Value| {
+        let events = [
+            json!({"type": "message_start", "message": {"usage": first}}),
+            json!({"type": "message_delta", "usage": then}),
+        ];
+        let usage = assemble("anthropic", &events).1.unwrap().usage;
+        (usage.fresh, usage.cache_read)
+    };
+    let counts = |fresh, read| json!({"input_tokens": fresh, "cache_read_input_tokens": read});
+    assert_eq!(input_after(counts(10, 20), counts(0, 0)), (10, 20));
+    assert_eq!(input_after(counts(10, 20), counts(0, 20)), (10, 20));
+    assert_eq!(input_after(counts(0, 0), counts(10, 20)), (10, 20));
+    assert_eq!(input_after(counts(30, 0), counts(0, 30)), (0, 30));
+
+    let chunk = |tokens| json!({"usage": {"prompt_tokens": tokens, "completion_tokens": tokens}});
+    assert_eq!(
+        assemble("chat", &[chunk(9), chunk(0)])
+            .1
+            .unwrap()
+            .usage
+            .fresh,
+        9
+    );
+}
+
+#[test]
+fn reasoning_that_repeats_is_stopped_on_every_streamed_wire() {
+    let thought = "Wait, let me check that again. ";
+    let opening = json!({"type": "content_block_start", "content_block": {"type": "thinking"}});
+    #[rustfmt::skip]
+    let rows = [
+        ("chat", delta(json!({"reasoning_content": thought}))),
+        ("chat", delta(json!({"reasoning_details": [{"text": thought}]}))),
+        ("anthropic", json!({"type": "content_block_delta", "delta": {"thinking": thought}})),
+        ("responses", json!({"type": "response.reasoning_text.delta", "delta": thought})),
+        ("gemini", json!({"candidates": [{"content": {"parts": [{"text": thought, "thought": true}]}}]})),
+    ];
+    for (provider, event) in rows {
+        let endpoint = endpoint(provider);
+        let mut reader = Reader::new(&endpoint, Purpose::Turn);
+        let mut take = |event: &Value| reader.take(&event.to_string(), &mut |_| {});
+        take(&opening).unwrap();
+        let fault = (0..50).find_map(|_| take(&event).err());
+        assert!(
+            matches!(fault, Some(Fault::Runaway(why)) if why.contains("reasoning")),
+            "{event}"
+        );
+    }
+}
+
+#[test]
+fn a_model_works_unseen_from_the_start_of_its_thinking_to_the_end() {
+    let reasoning = json!({"type": "reasoning"});
+    for (provider, start, end) in [
+        (
+            "anthropic",
+            json!({"type": "content_block_start", "content_block": {"type": "thinking"}}),
+            json!({"type": "content_block_stop"}),
+        ),
+        (
+            "responses",
+            json!({"type": "response.output_item.added", "item": reasoning}),
+            json!({"type": "response.output_item.done", "item": reasoning}),
+        ),
+    ] {
+        let endpoint = endpoint(provider);
+        let mut reader = Reader::new(&endpoint, Purpose::Turn);
+        let ping = json!({"type": "ping"});
+        let flows = [&ping, &start, &ping, &end]
+            .map(|event| reader.take(&event.to_string(), &mut |_| {}).unwrap());
+        let expected = [
+            Flow::Continue,
+            Flow::WorkingUnseen,
+            Flow::WorkingUnseen,
+            Flow::Continue,
+        ];
+        assert_eq!(flows, expected, "{provider}");
+    }
+}
+
+/// Anything else that changed could lose the cache that the refresh is to keep.
+#[test]
+fn a_refresh_differs_from_its_turn_only_in_the_ceiling() {
+    let user = Message::User("u".into());
+    for provider in &provider::PROVIDERS {
+        let endpoint = Endpoint {
+            effort: Some("high".into()),
+            ..endpoint(provider.name)
+        };
+        let model = Model::new(endpoint, &Halt::default()).unwrap();
+        let body = |max_output| {
+            let request = Request {
+                system: "s",
+                tools: &[],
+                messages: vec![&user],
+                max_output,
+                deterministic: false,
+            };
+            model.encode(&request).to_string()
+        };
+        assert_eq!(body(64_000).matches("64000").count(), 1);
+        assert_eq!(
+            body(16),
+            body(64_000).replace("64000", "16"),
+            "{}",
+            provider.name
+        );
+    }
 }

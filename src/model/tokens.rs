@@ -9,6 +9,9 @@ use super::message::{Message, Request};
 /// Role and separator tokens around each block of a prompt.
 const BLOCK: u64 = 3;
 
+/// A tool's name in a call.
+const CALL: u64 = 2;
+
 /// Loads the tokenizer on first use, which takes about 250 ms and 50 MB.
 pub fn exact(mut text: &str) -> u64 {
     let mut total = 0;
@@ -42,10 +45,18 @@ fn class(byte: u8) -> Class {
 
 /// Weights, in sixteenths of a token, were fitted to o200k on source files and logs; the spread is about 8%.
 pub fn estimate(text: &str) -> u64 {
-    let same_run = |a: &u8, b: &u8| {
-        class(*a) == class(*b) && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
-    };
-    let weight = |run: &[u8]| match (class(run[0]), run.len()) {
+    let runs = text.as_bytes().chunk_by(is_same_run);
+    let sixteenths: usize = runs.map(weight).sum();
+    sixteenths.div_ceil(16) as u64
+}
+
+fn is_same_run(first: &u8, second: &u8) -> bool {
+    let starts_a_word = first.is_ascii_lowercase() && second.is_ascii_uppercase();
+    class(*first) == class(*second) && !starts_a_word
+}
+
+fn weight(run: &[u8]) -> usize {
+    match (class(run[0]), run.len()) {
         (Class::Letter, n) => 16 + n.saturating_sub(6) + n.saturating_sub(20) * 3,
         (Class::Digit, n) => 16 * n.div_ceil(3),
         (Class::Space, 1) if run[0] == b' ' => 0,
@@ -53,12 +64,7 @@ pub fn estimate(text: &str) -> u64 {
         (Class::Mark, 1) => 8,
         (Class::Mark, n) => 16 + (n.min(6) - 2) * 4 + n / 2,
         (Class::Wide, n) => 4 + n * 4,
-    };
-    text.as_bytes()
-        .chunk_by(same_run)
-        .map(weight)
-        .sum::<usize>()
-        .div_ceil(16) as u64
+    }
 }
 
 /// A floor, for when too few tokens cost more than too many. o200k first splits text into words, numbers, marks and
@@ -87,31 +93,25 @@ pub fn of_message(message: &Message, count: &mut impl FnMut(&str) -> u64) -> u64
     match message {
         Message::User(text) => block(text),
         Message::Step(step) => {
-            let calls = step
-                .calls
-                .iter()
-                .map(|(call, outcome)| 2 + block(&call.arguments) + block(&outcome.text));
-            calls.sum::<u64>() + block(&step.text)
+            let mut total = 0;
+            for (call, outcome) in &step.calls {
+                total += CALL + block(&call.arguments) + block(&outcome.text);
+            }
+            total + block(&step.text)
         }
     }
 }
 
 pub fn of_request(request: &Request, count: &mut impl FnMut(&str) -> u64) -> u64 {
-    let tools = request
-        .tools
-        .iter()
-        .map(|tool| serde_json::json!([tool.name, tool.description, tool.parameters]));
-    let fixed = tools
-        .map(|tool| count(&tool.to_string()) + BLOCK)
-        .sum::<u64>()
-        + count(request.system)
-        + BLOCK;
-    fixed
-        + request
-            .messages
-            .iter()
-            .map(|message| of_message(message, count))
-            .sum::<u64>()
+    let mut total = count(request.system) + BLOCK;
+    for tool in request.tools {
+        let definition = serde_json::json!([tool.name, tool.description, tool.parameters]);
+        total += count(&definition.to_string()) + BLOCK;
+    }
+    for message in &request.messages {
+        total += of_message(message, count);
+    }
+    total
 }
 
 #[cfg(test)]

@@ -178,6 +178,7 @@ fn the_doctor_follows_the_links_to_the_first_broken_one() {
             "ok   key",
             "ok   tool call",
             "ok   sandbox",
+            "ok   prices: the table is of 20",
         ],
     );
     has(

@@ -41,24 +41,137 @@ fn each_wire_and_driver_sends_exactly_its_snapshot() {
             20,
             "{name}"
         );
-        let mut seen = scene.last();
+        let seen = scene.last();
         assert!(
             seen.target == target && seen.headers[key_header].ends_with(KEY),
             "{name}: {}",
             seen.target
         );
-        if let Some(key) = seen.body.get_mut("prompt_cache_key") {
-            *key = json!("(a hash of the project's path and the prefix)");
-        }
-        let (sent, path) = (
-            format!("{:#}\n", seen.body).replace(&guide, "(a long guide)"),
-            format!("tests/fixtures/requests/{name}.json"),
-        );
-        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-            std::fs::write(&path, &sent).unwrap();
-        }
-        assert_eq!(sent, std::fs::read_to_string(path).unwrap(), "{name}");
+        matches_snapshot(name, seen.body, &guide);
     }
+}
+
+fn matches_snapshot(name: &str, mut body: Value, guide: &str) {
+    if let Some(key) = body.get_mut("prompt_cache_key") {
+        *key = json!("(a hash of the project's path and the prefix)");
+    }
+    let sent = format!("{body:#}\n").replace(guide, "(a long guide)");
+    let path = format!("tests/fixtures/requests/{name}.json");
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        std::fs::write(&path, &sent).unwrap();
+    }
+    assert_eq!(sent, std::fs::read_to_string(path).unwrap(), "{name}");
+}
+
+#[test]
+fn each_wire_sends_effort_and_tier_in_its_own_fields() {
+    let guide = "Keep it short. ".repeat(300);
+    for (provider, model, tier) in [
+        ("chat", "gpt-oss-120b", "flex"),
+        ("functions", "gpt-oss-120b", "flex"),
+        ("responses", "gpt-6.1-sol", "flex"),
+        ("anthropic", CLAUDE.1, "standard"),
+        ("gemini", "gemini-3.8-flash", "flex"),
+        ("bedrock", "openai.gpt-oss-120b-1:0", "flex"),
+    ] {
+        let scene = Scene::new().wire(("", model)).file("AGENTS.md", &guide);
+        scene.play(
+            &["--provider", provider, "--effort", "low", "--tier", tier],
+            [],
+        );
+        let mut body = scene.last().body;
+        // The other snapshots hold the tools.
+        for field in ["tools", "functions", "toolConfig"] {
+            if let Some(tools) = body.get_mut(field) {
+                *tools = json!("(the tools)");
+            }
+        }
+        matches_snapshot(&format!("{provider}-effort-tier"), body, &guide);
+    }
+}
+
+#[test]
+fn a_model_that_takes_no_effort_gets_none_and_one_warning() {
+    let efforts_sent = |scene: Scene| {
+        let scene = scene.replies([run("ls"), say("ok")]);
+        let ran = scene
+            .run(&["--effort", "high", "--escalate", "@low", "go"])
+            .exits(0);
+        assert_eq!(
+            ran.stderr.matches("takes no effort").count(),
+            1,
+            "{}",
+            ran.stderr
+        );
+        let requests = scene.seen("turn");
+        let has_effort = |seen: &Seen| seen.body.to_string().contains("effort\"");
+        requests.iter().map(has_effort).collect::<Vec<_>>()
+    };
+    let known = Scene::new().wire((CLAUDE.0, "claude-haiku-4-5"));
+    assert_eq!(efforts_sent(known), [false, false]);
+    let learnt = Scene::new().replies([error(400, "Unrecognized argument: reasoning_effort")]);
+    assert_eq!(efforts_sent(learnt), [true, false, false]);
+}
+
+#[test]
+fn a_level_that_the_server_does_not_know_is_not_dropped() {
+    let refusal = error(
+        400,
+        "output_config.effort: Input should be 'low', 'medium' or 'high'",
+    );
+    let scene = Scene::new().wire(CLAUDE).replies([refusal]);
+    scene
+        .run(&["--effort", "hihg", "go"])
+        .exits(5)
+        .says(&["check --effort"]);
+}
+
+#[test]
+fn the_flex_tier_halves_the_bill_and_keeps_the_marks() {
+    let by_body = ["--extra-body", r#"{"service_tier":"flex"}"#];
+    for (flags, cost) in [
+        (["--tier", "standard"], 0.0055),
+        (["--tier", "flex"], 0.00275),
+        (by_body, 0.00275),
+    ] {
+        let scene =
+            long_run((GPT.0, "gpt-6.1-sol")).replies([say("ok").billed([1000, 0, 1000, 100])]);
+        let ran = scene
+            .run(&[&flags[..], &["--json", "go"]].concat())
+            .exits(0);
+        assert_eq!(ran.json()["cost_usd"], cost, "{flags:?}");
+        has(
+            &scene.last().body.to_string(),
+            &["prompt_cache_breakpoint", "prompt_cache_key"],
+        );
+    }
+}
+
+#[test]
+fn a_flex_request_served_on_the_standard_tier_is_priced_as_served() {
+    let reply = json!({
+        "service_tier": "default",
+        "choices": [{"message": {"content": "ok"}}],
+        "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
+    });
+    let scene = Scene::new()
+        .wire((CHAT.0, "gpt-6.1-sol"))
+        .replies([raw("200", reply.to_string())]);
+    let ran = scene.run(&["--tier", "flex", "--json", "go"]).exits(0);
+    assert_eq!(ran.json()["cost_usd"], 0.003);
+}
+
+#[test]
+fn a_tier_of_unknown_price_keeps_its_marks_and_claims_no_cost() {
+    let scene = long_run(GPT).replies([say("ok")]);
+    let ran = scene.run(&[
+        "--extra-body",
+        r#"{"service_tier":"priority"}"#,
+        "--json",
+        "go",
+    ]);
+    assert_eq!(ran.exits(0).json()["cost_usd"], Value::Null);
+    has(&scene.last().body.to_string(), &["prompt_cache_breakpoint"]);
 }
 
 #[test]

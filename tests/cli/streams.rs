@@ -47,7 +47,7 @@ fn retries_are_capped_and_a_long_wait_fails_at_once() {
         r#"{"error":{"type":"insufficient_quota","message":"no credit"}}"#,
     );
     for (reply, requests, cause) in [
-        (error(429, "busy"), 4, "busy"),
+        (error(500, "broken"), 4, "broken"),
         (raw("429\r\nretry-after: 10800", "later"), 1, "10800 s"),
         (quota, 1, "quota"),
     ] {
@@ -298,4 +298,80 @@ fn a_server_that_refuses_its_own_reasoning_gets_none() {
             .map(|seen| seen.body.to_string().contains("reasoning_content"));
         assert_eq!(echoed.collect::<Vec<_>>(), [false, true, false, false]);
     }
+}
+
+#[test]
+fn overload_is_waited_out_from_the_first_request_and_any_fault_once_the_run_is_paid_for() {
+    let four = |status| vec![error(status, "later"); 4];
+    let scene = Scene::new();
+    let results = scene.play(&[], [four(529), vec![run("echo 1")], four(502)].concat());
+    assert_eq!(results, ["1\n"]);
+}
+
+#[test]
+fn the_deadline_ends_a_wait_for_an_overloaded_server() {
+    let scene = Scene::new().forever(raw("529", "overloaded; try again in 200 s"));
+    scene
+        .run(&["--deadline", "2", "go"])
+        .exits(3)
+        .says(&["retrying in 200 s"]);
+}
+
+#[test]
+fn a_cut_off_raises_the_default_ceiling_and_never_the_users() {
+    let ceilings = |wire, flags: &[&str]| {
+        let scene = Scene::new().wire(wire);
+        scene.play(flags, [say("Let me").cut_off()]);
+        let ceiling = |seen: &Seen| seen.body["max_tokens"].as_u64().unwrap();
+        scene.seen("turn").iter().map(ceiling).collect::<Vec<_>>()
+    };
+    assert_eq!(ceilings(CLAUDE, &[]), [64_000, 128_000]);
+    assert_eq!(ceilings(CHAT, &[]), [4096, 64_000]);
+    assert_eq!(
+        ceilings(CLAUDE, &["--max-output-tokens", "900"]),
+        [900, 900]
+    );
+}
+
+#[test]
+fn reasoning_that_repeats_is_hung_up_on_and_booked() {
+    let thought = json!({"choices": [{"delta": {"reasoning_content": "Wait, is it so? "}}]});
+    let looping = endless(
+        String::new(),
+        move |_| format!("data: {thought}\n\n"),
+        Duration::from_millis(1),
+    );
+    let scene = Scene::new().replies([looping, say("ok")]);
+    let ran = scene
+        .run(&["--json", "go"])
+        .exits(0)
+        .says(&["reasoning began to repeat"]);
+    let output = ran.json()["usage"]["output"].as_u64().unwrap();
+    assert!((200..1000).contains(&output), "{output}");
+}
+
+#[test]
+fn a_call_that_the_server_could_not_parse_is_the_models_bad_reply() {
+    let error = json!({"error": {"code": "tool_use_failed", "message": "Failed to call a function", "failed_generation": "<function=ls"}});
+    let in_stream = raw("200", format!("data: {error}\n\n"));
+    let refused = raw("400", error.to_string());
+    let scene = Scene::new();
+    scene.play(&[], [refused.clone(), run("ls"), in_stream]);
+    assert_eq!(scene.last().prompt().matches("malformed").count(), 2);
+    let twice = Scene::new().forever(refused);
+    twice
+        .run(&["--json", "go"])
+        .ends(4, "bad_reply")
+        .says(&["Failed to call a function"]);
+}
+
+#[test]
+fn a_content_policy_block_ends_the_run_at_once() {
+    let error = json!({"error": {"code": "content_policy_violation", "message": "Not allowed"}});
+    let scene = Scene::new().forever(raw("200", format!("data: {error}\n\n")));
+    scene
+        .run(&["go"])
+        .exits(5)
+        .says(&["Not allowed", "content policy"]);
+    assert_eq!(scene.seen("turn").len(), 1);
 }

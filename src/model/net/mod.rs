@@ -4,3 +4,5 @@ pub mod http;
 mod proxy;
 pub mod route;
 pub mod sse;
+mod stall;
+mod tls;

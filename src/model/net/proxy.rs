@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use ureq::http::Uri;
 use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 
@@ -25,58 +25,82 @@ impl std::fmt::Display for Choice {
     }
 }
 
-pub fn choose(url: &Uri, env: &dyn Fn(&str) -> Option<String>) -> Result<Option<Choice>> {
-    let read = |name: &str| {
-        let spellings = [name.to_owned(), name.to_uppercase()].into_iter();
-        spellings
-            .filter_map(|name| Some((env(&name)?.trim().to_owned(), name)))
-            .find(|(value, _)| !value.is_empty())
+/// Looks a variable up.
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+struct Setting {
+    variable: String,
+    value: String,
+}
+
+pub fn choose(url: &Uri, env: Environment) -> Result<Option<Choice>> {
+    let (own_variable, usual_port) = match url.scheme_str() {
+        Some("https") => ("https_proxy", 443),
+        _ => ("http_proxy", 80),
     };
-    let https = url.scheme_str() == Some("https");
-    let host = url
-        .host()
-        .unwrap_or_default()
-        .trim_matches(['[', ']', '.'])
-        .to_lowercase();
-    let port = url.port_u16().unwrap_or(if https { 443 } else { 80 });
-    let loopback = host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback());
-    let exempt = read("no_proxy").unwrap_or_default().0.to_lowercase();
-    if loopback
-        || exempt
-            .split([',', ' '])
-            .any(|entry| exempts(entry, &host, port))
-    {
+    let host = url.host().unwrap_or_default().to_lowercase();
+    let host = host.trim_matches(['[', ']', '.']);
+    let port = url.port_u16().unwrap_or(usual_port);
+    if is_loopback(host) || is_exempt(env, host, port) {
         return Ok(None);
     }
-    let Some((value, variable)) =
-        read(if https { "https_proxy" } else { "http_proxy" }).or_else(|| read("all_proxy"))
-    else {
+    let setting = read(env, own_variable).or_else(|| read(env, "all_proxy"));
+    let Some(Setting { variable, value }) = setting else {
         return Ok(None);
     };
-    let proxy = ureq::Proxy::new(&value).map_err(|_| {
-        anyhow!("{variable} is not a proxy URL; write it as http://USER:PASSWORD@HOST:PORT, with the password percent-encoded")
-    })?;
+    let Ok(proxy) = ureq::Proxy::new(&value) else {
+        bail!(
+            "{variable} is not a proxy URL; write it as http://USER:PASSWORD@HOST:PORT, with the password percent-encoded"
+        );
+    };
     Ok(Some(Choice { variable, proxy }))
 }
 
+/// The name in lower case wins.
+fn read(env: Environment, name: &str) -> Option<Setting> {
+    for variable in [name.to_owned(), name.to_uppercase()] {
+        let value = env(&variable).unwrap_or_default().trim().to_owned();
+        if !value.is_empty() {
+            return Some(Setting { variable, value });
+        }
+    }
+    None
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|ip| ip.to_canonical().is_loopback())
+}
+
+fn is_exempt(env: Environment, host: &str, port: u16) -> bool {
+    let Some(setting) = read(env, "no_proxy") else {
+        return false;
+    };
+    let list = setting.value.to_lowercase();
+    list.split([',', ' '])
+        .any(|entry| exempts(entry, host, port))
+}
+
 fn exempts(entry: &str, host: &str, port: u16) -> bool {
+    if entry == "*" {
+        return true;
+    }
     if let Ok(network) = entry.parse::<ipnet::IpNet>() {
         return host.parse().is_ok_and(|ip: IpAddr| network.contains(&ip));
     }
-    let with_port = entry
-        .rsplit_once(':')
-        .filter(|(name, _)| !name.contains(':') || name.ends_with(']'));
-    let name = with_port
-        .map_or(entry, |(name, _)| name)
-        .trim_matches(['[', ']', '*', '.']);
-    let named = host == name
-        || host
-            .strip_suffix(name)
-            .is_some_and(|rest| rest.ends_with('.'));
-    entry == "*" || named && with_port.is_none_or(|(_, wanted)| wanted == port.to_string())
+    match entry.rsplit_once(':') {
+        // The colons of an IPv6 address without brackets part no port.
+        Some((name, wanted_port)) if !name.contains(':') || name.ends_with(']') => {
+            covers(name, host) && wanted_port == port.to_string()
+        }
+        _ => covers(entry, host),
+    }
+}
+
+/// A name covers itself and its subdomains.
+fn covers(name: &str, host: &str) -> bool {
+    let name = name.trim_matches(['[', ']', '*', '.']);
+    host == name || host.ends_with(&format!(".{name}"))
 }
 
 /// Puts this origin into each request line. ureq would tunnel plain HTTP with CONNECT, which company proxies
@@ -85,7 +109,10 @@ fn exempts(entry: &str, host: &str, port: u16) -> bool {
 pub struct Forward(pub String);
 
 #[derive(Debug)]
-pub struct Forwarding<T>(String, T);
+pub struct Forwarding<T> {
+    origin: String,
+    transport: T,
+}
 
 impl<T: Transport> Connector<T> for Forward {
     type Out = Forwarding<T>;
@@ -95,33 +122,37 @@ impl<T: Transport> Connector<T> for Forward {
         _: &ConnectionDetails,
         chained: Option<T>,
     ) -> Result<Option<Self::Out>, ureq::Error> {
-        Ok(chained.map(|transport| Forwarding(self.0.clone(), transport)))
+        Ok(chained.map(|transport| Forwarding {
+            origin: self.0.clone(),
+            transport,
+        }))
     }
 }
 
 impl<T: Transport> Transport for Forwarding<T> {
     fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
-        let output = self.1.buffers().output();
+        let output = self.transport.buffers().output();
         // Bodies are JSON, which never holds a raw line end, so only a request's head can match.
         let is_head = memchr::memmem::find(&output[..amount], b" HTTP/1.1\r\n").is_some();
         let Some(path) = memchr::memchr(b'/', &output[..amount]).filter(|_| is_head) else {
-            return self.1.transmit_output(amount, timeout);
+            return self.transport.transmit_output(amount, timeout);
         };
-        output.copy_within(path..amount, path + self.0.len());
-        output[path..path + self.0.len()].copy_from_slice(self.0.as_bytes());
-        self.1.transmit_output(amount + self.0.len(), timeout)
+        output.copy_within(path..amount, path + self.origin.len());
+        output[path..path + self.origin.len()].copy_from_slice(self.origin.as_bytes());
+        self.transport
+            .transmit_output(amount + self.origin.len(), timeout)
     }
 
     fn buffers(&mut self) -> &mut dyn Buffers {
-        self.1.buffers()
+        self.transport.buffers()
     }
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
-        self.1.await_input(timeout)
+        self.transport.await_input(timeout)
     }
 
     fn is_open(&mut self) -> bool {
-        self.1.is_open()
+        self.transport.is_open()
     }
 }
 

@@ -2,33 +2,24 @@
 
 use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use base64::Engine;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, ClientCert, PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::TlsConfig;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{Connector, DefaultConnector};
 use ureq::{Agent, ProxyProtocol};
 
 use super::proxy;
 use super::proxy::{Choice, Forward};
+pub use super::tls::Trust;
+use super::tls::{self, CLIENT_CERT_CURE};
+use crate::model::address::{base_of, origin};
 use crate::model::fault::{Fault, classify};
-use crate::model::provider::{base_of, origin};
 
 const CONNECT: Duration = Duration::from_secs(20);
-const CLIENT_CERT_CURE: &str =
-    "if the server wants a client certificate, check --client-cert and --client-key";
-
-#[derive(Clone, Default)]
-pub struct Trust {
-    pub ca_file: Option<PathBuf>,
-    pub client_cert: Option<PathBuf>,
-    pub client_key: Option<PathBuf>,
-}
 
 #[derive(Clone)]
 pub struct Route {
@@ -45,7 +36,8 @@ impl Route {
         let secure_proxy = proxy
             .as_ref()
             .is_some_and(|choice| choice.proxy.protocol() == ProxyProtocol::Https);
-        let tls = tls(trust, url.scheme_str() == Some("https") || secure_proxy)?;
+        let needs_roots = url.scheme_str() == Some("https") || secure_proxy;
+        let tls = tls::config(trust, needs_roots)?;
         Ok(Route {
             url: url.clone(),
             proxy,
@@ -53,11 +45,12 @@ impl Route {
         })
     }
 
+    /// The proxy, if it is to get whole URLs and not a tunnel.
     fn forwarding_proxy(&self) -> Option<&ureq::Proxy> {
-        let proxy = self.proxy.as_ref().map(|choice| &choice.proxy);
-        proxy.filter(|proxy| {
-            self.url.scheme_str() == Some("http") && proxy.protocol() == ProxyProtocol::Http
-        })
+        let proxy = &self.proxy.as_ref()?.proxy;
+        let is_plain =
+            self.url.scheme_str() == Some("http") && proxy.protocol() == ProxyProtocol::Http;
+        if is_plain { Some(proxy) } else { None }
     }
 
     pub fn agent(&self) -> Agent {
@@ -88,12 +81,9 @@ impl Route {
             return ureq::http::Request::builder().uri(url);
         };
         let target = origin(&self.url);
+        let proxy_origin = format!("http://{}:{}", proxy.host(), proxy.port());
         let request = ureq::http::Request::builder()
-            .uri(url.replacen(
-                &target,
-                &format!("http://{}:{}", proxy.host(), proxy.port()),
-                1,
-            ))
+            .uri(url.replacen(&target, &proxy_origin, 1))
             .header("host", target.trim_start_matches("http://"));
         let Some(user) = proxy.username() else {
             return request;
@@ -110,10 +100,8 @@ impl Route {
         };
         let cure =
             || format!("cannot reach {choice}; correct it, or add the model's host to NO_PROXY");
-        let mut addresses = (
-            choice.proxy.host().trim_matches(['[', ']']),
-            choice.proxy.port(),
-        )
+        let host = choice.proxy.host().trim_matches(['[', ']']);
+        let mut addresses = (host, choice.proxy.port())
             .to_socket_addrs()
             .with_context(cure)?;
         addresses
@@ -129,16 +117,12 @@ impl Route {
             .request(&format!("{}/models", base_of(&self.url)))
             .body(())
             .map_err(|e| self.explain(&e.into()))?;
-        let response = agent
+        let request = agent
             .configure_request(request)
             .timeout_global(Some(CONNECT))
             .build();
-        match agent
-            .run(response)
-            .map_err(|error| self.explain(&error))?
-            .status()
-            .as_u16()
-        {
+        let response = agent.run(request).map_err(|error| self.explain(&error))?;
+        match response.status().as_u16() {
             407 => Err(classify(407, "the proxy wants a login", None)),
             _ => Ok(()),
         }
@@ -146,45 +130,40 @@ impl Route {
 
     /// Faults of trust and of proxy login are final, since waiting cures neither.
     pub fn explain(&self, error: &ureq::Error) -> Fault {
-        let way = self
-            .proxy
-            .as_ref()
-            .map_or("with no proxy".into(), |choice| format!("through {choice}"));
-        let failed = format!("cannot reach {} {way}: {error}", origin(&self.url));
-        let tls = match error {
-            ureq::Error::Rustls(error) => Some(error),
-            ureq::Error::Io(error) => error
-                .get_ref()
-                .and_then(|inner| inner.downcast_ref::<rustls::Error>()),
-            _ => None,
+        let way = match &self.proxy {
+            Some(choice) => format!("through {choice}"),
+            None => "with no proxy".into(),
         };
-        match (tls, error) {
-            (Some(error), _) => Fault::Final(format!("{failed}; {}", tls_cure(error))),
-            (_, ureq::Error::ConnectProxyFailed(reason)) if reason.contains("responded 4") => {
+        let failed = format!("cannot reach {} {way}: {error}", origin(&self.url));
+        if let Some(cure) = tls::cure(error) {
+            return Fault::Final(format!("{failed}; {cure}"));
+        }
+        let uses_tls = self.url.scheme_str() == Some("https");
+        match error {
+            ureq::Error::ConnectProxyFailed(reason) if reason.contains("responded 4") => {
                 Fault::Final(format!(
                     "{failed}; check the user and password in the proxy variable, or add the host to NO_PROXY"
                 ))
             }
-            (_, ureq::Error::Http(_)) => Fault::Final(format!(
+            ureq::Error::Http(_) => Fault::Final(format!(
                 "{failed}; check API_KEY and --header for stray characters"
             )),
             // Under TLS 1.3 a server refuses a client only once that is writing, so the hang-up can hide the alert.
-            (_, ureq::Error::Io(error))
-                if self.url.scheme_str() == Some("https")
-                    && matches!(
-                        error.kind(),
-                        BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
-                    ) =>
-            {
-                Fault::transient(format!(
-                    "{failed}; the other side hung up; {CLIENT_CERT_CURE}"
-                ))
-            }
+            ureq::Error::Io(error) if uses_tls && is_hang_up(error) => Fault::transient(format!(
+                "{failed}; the other side hung up; {CLIENT_CERT_CURE}"
+            )),
             _ => Fault::transient(format!(
                 "{failed}; check API_URL, that the server runs, and HTTPS_PROXY and NO_PROXY"
             )),
         }
     }
+}
+
+fn is_hang_up(error: &std::io::Error) -> bool {
+    matches!(
+        error.kind(),
+        BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
+    )
 }
 
 /// A static glibc would load the host's name-service plugins, and crash on those of another version.
@@ -201,104 +180,6 @@ fn resolve_without_plugins() {
     ONCE.call_once(|| unsafe {
         __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
     });
-}
-
-fn tls_cure(error: &rustls::Error) -> &'static str {
-    use rustls::CertificateError::{Other, UnknownIssuer};
-    match error {
-        rustls::Error::InvalidCertificate(Other(cause))
-            if format!("{cause:?}").contains("CaUsedAsEndEntity") =>
-        {
-            "the server's certificate is marked as a CA (CA:TRUE), which a server may not use. Make it again with \
-             `openssl req -x509 -addext basicConstraints=critical,CA:FALSE -addext subjectAltName=DNS:HOST ...`, \
-             and pass that one as --ca-file"
-        }
-        rustls::Error::InvalidCertificate(UnknownIssuer) => {
-            "the server's certificate is not trusted: pass its root, and any intermediate that the server leaves out, \
-             as --ca-file or SSL_CERT_FILE"
-        }
-        rustls::Error::InvalidCertificate(_) => {
-            "the certificate must be in date, name API_URL's host in subjectAltName, and be signed by a root in --ca-file"
-        }
-        rustls::Error::AlertReceived(_) => CLIENT_CERT_CURE,
-        rustls::Error::InvalidMessage(_) => "the server does not speak TLS; try http:// in API_URL",
-        _ => "check --ca-file, --client-cert and --client-key",
-    }
-}
-
-/// Named files are always read, so that a mistake in them shows at once. The system's roots cost milliseconds.
-fn tls(trust: &Trust, needed: bool) -> Result<TlsConfig> {
-    let mut roots = trust
-        .ca_file
-        .as_deref()
-        .map_or(Ok(Vec::new()), |path| certificates(path, "--ca-file"))?;
-    if needed {
-        // This reads SSL_CERT_FILE and SSL_CERT_DIR too. The bundled roots serve images that have none.
-        let system = rustls_native_certs::load_native_certs().certs;
-        let known = system
-            .iter()
-            .chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-        roots.extend(known.map(|der| Certificate::from_der(der).to_owned()));
-    }
-    let client = match (&trust.client_cert, &trust.client_key) {
-        (None, None) => None,
-        (None, Some(_)) => bail!("--client-key needs --client-cert"),
-        (Some(cert), key) => {
-            let key = key.as_ref().unwrap_or(cert);
-            let found = pem(key, "--client-key")?
-                .into_iter()
-                .find_map(|item| match item {
-                    PemItem::PrivateKey(key) => Some(key),
-                    _ => None,
-                });
-            let missing = || {
-                format!(
-                    "{} holds no unencrypted PEM private key; pass one as --client-key",
-                    key.display()
-                )
-            };
-            Some(ClientCert::new_with_certs(
-                &certificates(cert, "--client-cert")?,
-                found.with_context(missing)?,
-            ))
-        }
-    };
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange; see Cargo.toml for why it is used"
-    )]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let config = TlsConfig::builder()
-        .root_certs(RootCerts::new_with_certs(&roots))
-        .client_cert(client);
-    Ok(config.unversioned_rustls_crypto_provider(crypto).build())
-}
-
-fn certificates(path: &Path, flag: &str) -> Result<Vec<Certificate<'static>>> {
-    let found = pem(path, flag)?.into_iter().filter_map(|item| match item {
-        PemItem::Certificate(certificate) => Some(certificate),
-        _ => None,
-    });
-    let found: Vec<_> = found.collect();
-    if found.is_empty() {
-        bail!(
-            "{flag} {} holds no PEM certificate; convert it with `openssl x509 -inform der`",
-            path.display()
-        );
-    }
-    Ok(found)
-}
-
-fn pem(path: &Path, flag: &str) -> Result<Vec<PemItem<'static>>> {
-    let bytes =
-        std::fs::read(path).with_context(|| format!("cannot read {flag} {}", path.display()))?;
-    let items = parse_pem(
-        String::from_utf8_lossy(&bytes)
-            .replace('\u{feff}', "")
-            .as_bytes(),
-    )
-    .collect::<Result<_, _>>();
-    items.with_context(|| format!("{flag} {} is not valid PEM", path.display()))
 }
 
 #[cfg(test)]

@@ -14,9 +14,8 @@ struct Begun(Arc<Mutex<Option<ByteStream>>>);
 impl HttpTransport for Begun {
     fn request(&self, _: Request<Option<Bytes>>) -> ResponseFuture {
         let body = self.0.lock().ok().and_then(|mut body| body.take());
-        Box::pin(std::future::ready(Ok(Response::new(
-            body.unwrap_or_else(|| Box::pin(futures::stream::empty())),
-        ))))
+        let body = body.unwrap_or_else(|| Box::pin(futures::stream::empty()));
+        Box::pin(std::future::ready(Ok(Response::new(body))))
     }
 }
 
@@ -26,35 +25,45 @@ pub fn payloads(
 ) -> impl Iterator<Item = io::Result<String>> {
     // Whole lines, so that no character is split; and a blank one last, or an unfinished event would be dropped.
     let lines = BufReader::new(body).split(b'\n').chain([Ok(Vec::new())]);
-    let mut bare = false;
     // The client would hide the kind of a read error, so that goes round it.
-    let (broke, broken) = std::sync::mpsc::channel();
-    let lines = lines.map_while(move |line| line.map_err(|error| broke.send(error)).ok());
-    let chunks = lines.map(move |line| {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        // Servers that ignore `stream`, and Gemini in an error, send JSON with no `data:` before it.
-        bare = matches!(line.first(), Some(b'{' | b'[')) || bare && !line.trim_ascii().is_empty();
-        Ok(Bytes::from(
-            [if bare { &b"data:"[..] } else { b"" }, line, b"\n"].concat(),
-        ))
-    });
-    let transport = Begun(Arc::new(Mutex::new(Some(Box::pin(futures::stream::iter(
-        chunks,
-    ))))));
+    let (error_sender, errors) = std::sync::mpsc::channel();
+    let lines = lines.map_while(move |line| line.map_err(|error| error_sender.send(error)).ok());
+    let mut bare_json = BareJson::default();
+    let chunks = lines.map(move |line| Ok(bare_json.as_event_line(&line)));
+    let events = parse(Box::pin(futures::stream::iter(chunks)));
+    let read_error = std::iter::from_fn(move || errors.try_recv().ok().map(Err));
+    events.chain(read_error)
+}
+
+/// Servers that ignore `stream`, and Gemini in an error, send JSON with no `data:` before it.
+#[derive(Default)]
+struct BareJson {
+    is_open: bool,
+}
+
+impl BareJson {
+    fn as_event_line(&mut self, line: &[u8]) -> Bytes {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let opens = matches!(line.first(), Some(b'{' | b'['));
+        let continues = self.is_open && !line.trim_ascii().is_empty();
+        self.is_open = opens || continues;
+        let field: &[u8] = if self.is_open { b"data:" } else { b"" };
+        Bytes::from([field, line, b"\n"].concat())
+    }
+}
+
+fn parse(body: ByteStream) -> impl Iterator<Item = io::Result<String>> {
     let client = ClientBuilder::for_url("http://localhost/")
-        .expect("a valid URL, to which nothing connects");
-    let client = client
+        .expect("a valid URL, to which nothing connects")
         .reconnect(ReconnectOptions::reconnect(false).build())
-        .build_with_transport(transport);
-    let events =
-        futures::executor::block_on_stream(client.stream()).filter_map(|event| match event {
-            Ok(SSE::Event(event)) => Some(Ok(event.data)),
-            Ok(_) | Err(Error::Eof | Error::UnexpectedEof) => None,
-            Err(_) => Some(Err(io::Error::other(
-                "it is neither JSON nor an event stream; check API_URL",
-            ))),
-        });
-    events.chain(std::iter::from_fn(move || broken.try_recv().ok().map(Err)))
+        .build_with_transport(Begun(Arc::new(Mutex::new(Some(body)))));
+    futures::executor::block_on_stream(client.stream()).filter_map(|event| match event {
+        Ok(SSE::Event(event)) => Some(Ok(event.data)),
+        Ok(_) | Err(Error::Eof | Error::UnexpectedEof) => None,
+        Err(_) => Some(Err(io::Error::other(
+            "it is neither JSON nor an event stream; check API_URL",
+        ))),
+    })
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::partial::{Partial, Reported, call, count, extend, items, push_turn, text};
-use crate::model::message::{Message, Request, Step, Stop};
+use super::json::{count, extend, items, push_turn, text};
+use super::partial::Partial;
+use super::usage::{Counts, Reported};
+use crate::model::message::{Call, Message, Outcome, Request, Step, Stop, ToolSpec};
 
 /// The documented stand-in for a call that has no signature, such as one made by another model.
 const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -14,7 +16,7 @@ pub fn encode(_model: &str, request: &Request) -> Value {
         match message {
             // Text in the same content as function responses is refused.
             Message::User(text) => {
-                contents.push(json!({"role": "user", "parts": [{"text": text}]}))
+                contents.push(json!({"role": "user", "parts": [{"text": text}]}));
             }
             Message::Step(step) => push_step(&mut contents, step),
         }
@@ -27,96 +29,127 @@ pub fn encode(_model: &str, request: &Request) -> Value {
         body["generationConfig"]["temperature"] = 0.into();
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter();
-        let tools =
-            tools.map(|t| json!({"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}));
-        body["tools"] = json!([{"functionDeclarations": tools.collect::<Value>()}]);
+        let tools: Value = request.tools.iter().map(tool).collect();
+        body["tools"] = json!([{"functionDeclarations": tools}]);
     }
     body["contents"] = contents.into();
     body
 }
 
+fn tool(spec: &ToolSpec) -> Value {
+    json!({
+        "name": spec.name,
+        "description": spec.description,
+        "parametersJsonSchema": spec.parameters,
+    })
+}
+
 fn push_step(contents: &mut Vec<Value>, step: &Step) {
-    let parts: Vec<Value> = match &step.opaque {
-        Some(opaque) => items(&opaque.data).to_vec(),
-        None => {
-            let calls = step.calls.iter().map(|(call, _)| {
-                json!({"functionCall": {"name": call.name, "args": call.input()}, "thoughtSignature": UNSIGNED})
-            });
-            (!step.text.is_empty())
-                .then(|| json!({"text": step.text}))
-                .into_iter()
-                .chain(calls)
-                .collect()
-        }
-    };
-    let asked = parts.iter().filter_map(|part| part.get("functionCall"));
-    let results = asked.zip(&step.calls).map(|(asked, (call, outcome))| {
-        let key = if outcome.failed { "error" } else { "output" };
-        let mut response = json!({"name": call.name, "response": {key: outcome.text}});
-        if let Some(id) = asked.get("id") {
-            response["id"] = id.clone();
-        }
-        json!({"functionResponse": response})
-    });
-    let results = results.collect();
+    let parts = model_parts(step);
+    let function_calls = parts.iter().filter_map(|part| part.get("functionCall"));
+    let mut responses = Vec::new();
+    for (function_call, (call, outcome)) in function_calls.zip(&step.calls) {
+        responses.push(function_response(function_call, call, outcome));
+    }
     push_turn(contents, "model", "parts", parts);
-    push_turn(contents, "user", "parts", results);
+    push_turn(contents, "user", "parts", responses);
+}
+
+fn model_parts(step: &Step) -> Vec<Value> {
+    if let Some(opaque) = &step.opaque {
+        return items(&opaque.data).to_vec();
+    }
+    let mut parts = Vec::new();
+    if !step.text.is_empty() {
+        parts.push(json!({"text": step.text}));
+    }
+    for (call, _) in &step.calls {
+        parts.push(json!({
+            "functionCall": {"name": call.name, "args": call.input()},
+            "thoughtSignature": UNSIGNED,
+        }));
+    }
+    parts
+}
+
+fn function_response(function_call: &Value, call: &Call, outcome: &Outcome) -> Value {
+    let key = if outcome.failed { "error" } else { "output" };
+    let mut response = json!({"name": call.name, "response": {key: outcome.text}});
+    if let Some(id) = function_call.get("id") {
+        response["id"] = id.clone();
+    }
+    json!({"functionResponse": response})
 }
 
 /// Takes one piece of a stream, or a whole reply: they have one shape.
 pub fn absorb(reply: &mut Partial, event: &Value) {
     let candidate = &event["candidates"][0];
-    let bare_text = |part: &Value| {
-        part["text"].is_string() && part.as_object().is_some_and(|part| part.len() == 1)
-    };
     for part in items(&candidate["content"]["parts"]) {
-        if part["thought"] != true {
-            reply.text += text(&part["text"]);
-        }
-        if let Some(asked) = part.get("functionCall") {
-            reply
-                .calls
-                .push(call(&asked["id"], &asked["name"], &asked["args"]));
-        }
-        // Parts always go back as they came: they alone say whether a call had an id. Signed ones are never merged.
-        reply.reasoned = true;
-        match reply.native.last_mut() {
-            Some(last) if bare_text(last) && bare_text(part) => {
-                extend(last, "text", text(&part["text"]))
-            }
-            _ if *part == json!({"text": ""}) => {}
-            _ => reply.native.push(part.clone()),
-        }
+        absorb_part(reply, part);
     }
     if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
         reply.stop = Some(Stop::Refused(reason.into()));
     }
     if let Some(reason) = candidate["finishReason"].as_str() {
-        reply.stop = Some(match reason {
-            "STOP" => Stop::Complete,
-            "MAX_TOKENS" | "CONTINUATION" => Stop::CutOff,
-            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
-                Stop::Refused(reason.into())
-            }
-            _ => Stop::Faulty(reason.into()),
-        });
+        reply.stop = Some(stop(reason));
     }
-    let usage = &event["usageMetadata"];
-    if let Some(prompt) = count(&usage["promptTokenCount"]) {
-        let [said, thought] =
-            ["candidatesTokenCount", "thoughtsTokenCount"].map(|n| count(&usage[n]).unwrap_or(0));
-        // Some replies count thoughts inside the candidates, which shows in the total.
-        let output = if usage["totalTokenCount"] == prompt + said {
-            said
-        } else {
-            said + thought
-        };
-        // This API leaves out any count that is zero.
-        let read = usage
-            .get("cachedContentTokenCount")
-            .cloned()
-            .unwrap_or(json!(0));
-        reply.usage = Reported::within(&json!(prompt), &read, &Value::Null, Some(output));
+    reply.report_usage(usage(&event["usageMetadata"]));
+    reply.report_tier(&event["usageMetadata"]["serviceTier"]);
+}
+
+fn absorb_part(reply: &mut Partial, part: &Value) {
+    if part["thought"] == true {
+        reply.reasoning += text(&part["text"]);
+    } else {
+        reply.text += text(&part["text"]);
     }
+    if let Some(call) = part.get("functionCall") {
+        reply.push_call(&call["id"], &call["name"], &call["args"]);
+    }
+    // Parts always go back as they came: they alone say whether a call had an id. Signed ones are never merged.
+    reply.keeps_native = true;
+    match reply.native.last_mut() {
+        Some(last) if is_bare_text(last) && is_bare_text(part) => {
+            extend(last, "text", text(&part["text"]));
+        }
+        _ if *part == json!({"text": ""}) => {}
+        _ => reply.native.push(part.clone()),
+    }
+}
+
+fn is_bare_text(part: &Value) -> bool {
+    let has_one_field = part.as_object().is_some_and(|fields| fields.len() == 1);
+    has_one_field && part["text"].is_string()
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "STOP" => Stop::Complete,
+        "MAX_TOKENS" | "CONTINUATION" => Stop::CutOff,
+        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" => {
+            Stop::Refused(reason.into())
+        }
+        _ => Stop::Faulty(reason.into()),
+    }
+}
+
+/// This API leaves out any count that is zero.
+fn usage(usage: &Value) -> Option<Reported> {
+    let prompt = count(&usage["promptTokenCount"])?;
+    let said = count(&usage["candidatesTokenCount"]).unwrap_or(0);
+    let thought = count(&usage["thoughtsTokenCount"]).unwrap_or(0);
+    let said_includes_thought = usage["totalTokenCount"] == prompt + said;
+    let output = if said_includes_thought {
+        said
+    } else {
+        said + thought
+    };
+    let zero = json!(0);
+    let counts = Counts {
+        input: &usage["promptTokenCount"],
+        cache_read: usage.get("cachedContentTokenCount").unwrap_or(&zero),
+        cache_write: &Value::Null,
+        output: Some(output),
+    };
+    counts.with_cache_included()
 }

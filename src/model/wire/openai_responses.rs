@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::partial::{Partial, Reported, call, count, items, text};
-use crate::model::message::{Message, Request, Step, Stop};
+use super::json::{count, items, text};
+use super::partial::Partial;
+use super::usage::{Counts, Reported};
+use crate::model::message::{Message, Request, Step, Stop, ToolSpec};
 
 pub fn encode(model: &str, request: &Request) -> Value {
     // Not `instructions`, which cannot carry a cache breakpoint.
@@ -14,14 +16,15 @@ pub fn encode(model: &str, request: &Request) -> Value {
             Message::Step(step) => push_step(&mut input, step),
         }
     }
-    let mut body = json!({"model": model, "stream": true, "store": false, "max_output_tokens": request.max_output});
+    let mut body = json!({
+        "model": model,
+        "stream": true,
+        "store": false,
+        "max_output_tokens": request.max_output,
+    });
     if !request.tools.is_empty() {
         body["include"] = json!(["reasoning.encrypted_content"]);
-        // Without `strict: false`, optional arguments can become required.
-        let tools = request.tools.iter().map(|t| {
-            json!({"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": false})
-        });
-        body["tools"] = tools.collect();
+        body["tools"] = request.tools.iter().map(tool).collect();
     }
     if request.deterministic {
         body["temperature"] = 0.into();
@@ -30,41 +33,72 @@ pub fn encode(model: &str, request: &Request) -> Value {
     body
 }
 
+fn tool(spec: &ToolSpec) -> Value {
+    json!({
+        "type": "function",
+        "name": spec.name,
+        "description": spec.description,
+        "parameters": spec.parameters,
+        // Without this, optional arguments can become required.
+        "strict": false,
+    })
+}
+
 fn push_step(input: &mut Vec<Value>, step: &Step) {
-    let mut layout = match &step.opaque {
-        Some(opaque) => items(&opaque.data).to_vec(),
-        None => {
-            let said =
-                (!step.text.is_empty()).then(|| json!({"role": "assistant", "content": step.text}));
-            said.into_iter()
-                .chain(step.calls.iter().map(|_| json!({"type": "function_call"})))
-                .collect()
-        }
-    };
+    let mut output = layout(step);
     // A reasoning item is refused without the item that followed it.
-    while layout.pop_if(|item| item["type"] == "reasoning").is_some() {}
-    let slots = layout
+    while output.last().is_some_and(is_reasoning) {
+        output.pop();
+    }
+    let call_items = output
         .iter_mut()
         .filter(|item| item["type"] == "function_call");
-    for (item, (call, _)) in slots.zip(&step.calls) {
-        (item["call_id"], item["name"], item["arguments"]) =
-            (json!(call.id), json!(call.name), json!(call.arguments));
+    for (item, (call, _)) in call_items.zip(&step.calls) {
+        item["call_id"] = json!(call.id);
+        item["name"] = json!(call.name);
+        item["arguments"] = json!(call.arguments);
     }
-    input.extend(layout);
+    input.extend(output);
     for (call, outcome) in &step.calls {
-        input.push(
-            json!({"type": "function_call_output", "call_id": call.id, "output": outcome.text}),
-        );
+        input.push(json!({
+            "type": "function_call_output",
+            "call_id": call.id,
+            "output": outcome.text,
+        }));
     }
+}
+
+/// The step's items in order, with its calls still to be filled in.
+fn layout(step: &Step) -> Vec<Value> {
+    if let Some(opaque) = &step.opaque {
+        return items(&opaque.data).to_vec();
+    }
+    let mut layout = Vec::new();
+    if !step.text.is_empty() {
+        layout.push(json!({"role": "assistant", "content": step.text}));
+    }
+    layout.extend(vec![json!({"type": "function_call"}); step.calls.len()]);
+    layout
+}
+
+fn is_reasoning(item: &Value) -> bool {
+    item["type"] == "reasoning"
 }
 
 /// Takes one event of a stream, or a whole reply.
 pub fn absorb(reply: &mut Partial, event: &Value) {
     match text(&event["type"]) {
         "response.output_text.delta" => reply.text += text(&event["delta"]),
-        "response.output_item.done" => reply.native.push(event["item"].clone()),
+        "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+            reply.reasoning += text(&event["delta"]);
+        }
+        "response.output_item.added" => reply.is_working_unseen = is_reasoning(&event["item"]),
+        "response.output_item.done" => {
+            reply.is_working_unseen = false;
+            reply.native.push(event["item"].clone());
+        }
         "response.completed" | "response.incomplete" | "response.failed" => {
-            finish(reply, &event["response"])
+            finish(reply, &event["response"]);
         }
         "" if event["output"].is_array() => finish(reply, event),
         _ => {}
@@ -72,63 +106,69 @@ pub fn absorb(reply: &mut Partial, event: &Value) {
 }
 
 fn finish(reply: &mut Partial, response: &Value) {
+    // Some servers leave the items out of the stream, and some out of its last event.
     let streamed = std::mem::take(&mut reply.native);
-    let output = if items(&response["output"]).len() > streamed.len() {
-        items(&response["output"])
+    let repeated = items(&response["output"]);
+    let output = if repeated.len() > streamed.len() {
+        repeated
     } else {
         &streamed
     };
-    let parts = || {
-        output
-            .iter()
-            .filter(|item| item["type"] == "message")
-            .flat_map(|item| items(&item["content"]))
-    };
-    if parts().next().is_some() {
-        reply.text = parts().map(|part| text(&part["text"])).collect();
+    let parts = message_parts(output);
+    if !parts.is_empty() {
+        reply.text = parts.iter().map(|part| text(&part["text"])).collect();
     }
     for item in output.iter().filter(|item| item.is_object()) {
-        let mut item = item.clone();
-        if item["type"] == "function_call" {
-            let arguments = item["arguments"].take();
-            reply
-                .calls
-                .push(call(&item["call_id"], &item["name"], &arguments));
-        }
-        // With `store: false` the server cannot look up reasoning that comes back without its content.
-        if item["type"] != "reasoning"
-            || item["encrypted_content"].is_string()
-            || item["content"].is_array()
-        {
-            reply.reasoned |= item["type"] == "reasoning" || item["phase"].is_string();
-            reply.native.push(item);
-        }
+        keep(reply, item.clone());
     }
-    let refusal = parts().find_map(|part| part["refusal"].as_str());
-    reply.stop = Some(
-        match (
-            text(&response["status"]),
-            text(&response["incomplete_details"]["reason"]),
-            refusal,
-        ) {
-            (_, _, Some(reason)) | (_, reason @ "content_filter", _) => {
-                Stop::Refused(reason.into())
-            }
-            ("incomplete", ..) => Stop::CutOff,
-            (status @ ("failed" | "cancelled"), ..) => Stop::Faulty(status.into()),
-            _ => Stop::Complete,
-        },
-    );
-    let (usage, details) = (
-        &response["usage"],
-        &response["usage"]["input_tokens_details"],
-    );
-    let (read, write) = (&details["cached_tokens"], &details["cache_write_tokens"]);
-    reply.usage = Reported::within(
-        &usage["input_tokens"],
-        read,
-        write,
-        count(&usage["output_tokens"]),
-    );
+    reply.stop = Some(stop(response, &parts));
+    reply.report_usage(usage(&response["usage"]));
+    reply.report_tier(&response["service_tier"]);
     reply.ended = true;
+}
+
+fn message_parts(output: &[Value]) -> Vec<&Value> {
+    let messages = output.iter().filter(|item| item["type"] == "message");
+    messages.flat_map(|item| items(&item["content"])).collect()
+}
+
+fn keep(reply: &mut Partial, mut item: Value) {
+    if item["type"] == "function_call" {
+        let arguments = item["arguments"].take();
+        reply.push_call(&item["call_id"], &item["name"], &arguments);
+    }
+    // With `store: false` the server cannot look up reasoning that comes back without its content.
+    let has_content = item["encrypted_content"].is_string() || item["content"].is_array();
+    if is_reasoning(&item) && !has_content {
+        return;
+    }
+    reply.keeps_native |= is_reasoning(&item) || item["phase"].is_string();
+    reply.native.push(item);
+}
+
+fn stop(response: &Value, parts: &[&Value]) -> Stop {
+    if let Some(refusal) = parts.iter().find_map(|part| part["refusal"].as_str()) {
+        return Stop::Refused(refusal.into());
+    }
+    if response["incomplete_details"]["reason"] == "content_filter" {
+        return Stop::Refused("content_filter".into());
+    }
+    match text(&response["status"]) {
+        "incomplete" => Stop::CutOff,
+        status @ ("failed" | "cancelled") => Stop::Faulty(status.into()),
+        _ => Stop::Complete,
+    }
+}
+
+fn usage(usage: &Value) -> Option<Reported> {
+    let details = &usage["input_tokens_details"];
+    let counts = Counts {
+        input: &usage["input_tokens"],
+        cache_read: details
+            .get("cached_tokens")
+            .unwrap_or(&usage["cached_tokens"]),
+        cache_write: &details["cache_write_tokens"],
+        output: count(&usage["output_tokens"]),
+    };
+    counts.with_cache_included()
 }
