@@ -159,11 +159,9 @@ impl Account {
         cause: Cause,
         steps: &[FileChange],
     ) -> Result<()> {
-        let (root, store, run) = (
-            self.workspace.root.clone(),
-            recorder.world.store.clone(),
-            recorder.run.start.run.clone(),
-        );
+        let root = self.workspace.root.clone();
+        let store = recorder.world.store.clone();
+        let run = recorder.run.start.run.clone();
         let files = steps.iter().map(WatchedFile::before).collect();
         self.under_watch(recorder, cause, files, || {
             restore::carry_out(steps, &root, &store, &run)
@@ -282,12 +280,7 @@ impl Account {
         let breaches = changes
             .iter()
             .filter(|change| needed.contains(change.path.0.as_path()));
-        breaches
-            .map(|change| NetChange {
-                change: change.clone(),
-                is_shared: false,
-            })
-            .collect()
+        breaches.map(NetChange::of).collect()
     }
 
     fn put_back(&mut self, recorder: &mut Recorder, breaches: &[NetChange]) {

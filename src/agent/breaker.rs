@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 
+use crate::rewriter::facts::pattern;
 use crate::state::ending::{Ending, Status};
 use crate::tools::Output;
 use crate::tools::action::Action;
@@ -116,7 +117,7 @@ impl Breaker {
 
 /// A test run that fails alike each time still prints another duration.
 fn without_durations(text: &str) -> std::borrow::Cow<'_, [u8]> {
-    crate::rewriter::facts::pattern!(
+    pattern!(
         DURATION = r"\bin [\d.]+ ?m?s\b|\([\d.]+ ?m?s\)|(?:duration_ms|Time):? +[\d.]+|\t[\d.]+s$"
     );
     DURATION.replace_all(text.as_bytes(), b"")

@@ -25,7 +25,7 @@ pub struct Workbench {
 
 /// Why a command runs.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum CommandRole {
     Work,
     /// The model's, with its answer.
     FinalCheck,
@@ -75,7 +75,7 @@ impl Workbench {
             timeout: None,
             strict: false,
         };
-        let output = self.execute(recorder, &invocation, Role::Verify, waiting);
+        let output = self.execute(recorder, &invocation, CommandRole::Verify, waiting);
         self.watch_jobs(recorder);
         Output {
             kind: OutputKind::Test,
@@ -122,15 +122,15 @@ impl Workbench {
             .map(|folder| self.folder(folder))
             .transpose()?;
         let role = if command.answer.is_some() {
-            Role::FinalCheck
+            CommandRole::FinalCheck
         } else {
-            Role::Work
+            CommandRole::Work
         };
         let invocation = Invocation {
             line: &command.line,
             folder: folder.as_deref(),
             timeout: command.timeout,
-            strict: role == Role::FinalCheck,
+            strict: role == CommandRole::FinalCheck,
         };
         if let Err(refusal) = self.shell.check(&invocation) {
             let text = recorder
@@ -164,7 +164,7 @@ impl Workbench {
         &mut self,
         recorder: &mut Recorder,
         invocation: &Invocation,
-        role: Role,
+        role: CommandRole,
         waiting: &mut Waiting,
     ) -> Output {
         self.account.watch_tree(recorder);
@@ -173,7 +173,7 @@ impl Workbench {
         let objection =
             objection(role, &result.output, &put_back).filter(|_| result.exit_code == 0);
         // A check that was stopped from outside has neither passed nor failed.
-        if role != Role::Work && recorder.world.halt.check().is_ok() {
+        if role != CommandRole::Work && recorder.world.halt.check().is_ok() {
             recorder.record(Event::Check(Check {
                 command: invocation.line.into(),
                 exit_code: if objection.is_some() {
@@ -199,15 +199,17 @@ impl Workbench {
 }
 
 /// Why a check fails although it exited with 0.
-fn objection(role: Role, output: &str, put_back: &[FileChange]) -> Option<&'static str> {
+fn objection(role: CommandRole, output: &str, put_back: &[FileChange]) -> Option<&'static str> {
     const TAMPERED: &str = "the check changed protected files, so it does not count";
     match role {
-        Role::FinalCheck if !put_back.is_empty() => Some(TAMPERED),
-        Role::FinalCheck if totals::ran_no_test(output) => {
+        CommandRole::FinalCheck if !put_back.is_empty() => Some(TAMPERED),
+        CommandRole::FinalCheck if totals::ran_no_test(output) => {
             Some("no test ran, so this check shows nothing")
         }
         // The user's own tests may leave new files beside themselves.
-        Role::Verify if put_back.iter().any(|change| change.before.is_some()) => Some(TAMPERED),
+        CommandRole::Verify if put_back.iter().any(|change| change.before.is_some()) => {
+            Some(TAMPERED)
+        }
         _ => None,
     }
 }

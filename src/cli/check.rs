@@ -10,10 +10,10 @@ use crate::cache::{Outlook, Plan, Planner, strict};
 use crate::config::sources::Sources;
 use crate::config::{self, endpoints};
 use crate::rewriter::gate;
-use crate::shell::capture::without_escapes;
+use crate::shell::{self, capture::without_escapes};
 
 pub fn command(sources: &Sources, console: &Console, line: &str) -> Result<u8> {
-    let Err(refusal) = crate::shell::check(&config::shell(sources)?, line) else {
+    let Err(refusal) = shell::check(&config::shell(sources)?, line) else {
         print("allowed\n")?;
         return Ok(0);
     };

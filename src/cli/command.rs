@@ -32,7 +32,7 @@ const OWN_FLAGS: [(&str, &str); 5] = [
     ("older-than", "prune"),
 ];
 
-pub enum Command {
+pub enum CliCommand {
     Run(Job),
     Runs,
     Show { run: Option<String> },
@@ -48,9 +48,9 @@ pub enum Command {
     Completions,
 }
 
-pub fn parse(sources: &Sources) -> Result<Command> {
+pub fn parse(sources: &Sources) -> Result<CliCommand> {
     if sources.has_flag("completions") {
-        return Ok(Command::Completions);
+        return Ok(CliCommand::Completions);
     }
     let plain = sources.flags("words");
     // After `--`, no word is a command's name.
@@ -75,38 +75,38 @@ pub fn parse(sources: &Sources) -> Result<Command> {
     let rest: Vec<_> = words.iter().skip(1).map(String::as_str).collect();
     let run = words.get(1).cloned();
     Ok(match (name.as_str(), &rest[..]) {
-        ("resume", [] | [_]) => Command::Run(Job::Resume {
+        ("resume", [] | [_]) => CliCommand::Run(Job::Resume {
             run,
             message: message(sources)?,
         }),
-        ("runs", []) => Command::Runs,
-        ("show", [] | [_]) => Command::Show { run },
-        ("undo", [] | [_]) => Command::Undo { run },
-        ("prune", []) => Command::Prune,
-        ("retrieve", [handle]) => Command::Retrieve {
+        ("runs", []) => CliCommand::Runs,
+        ("show", [] | [_]) => CliCommand::Show { run },
+        ("undo", [] | [_]) => CliCommand::Undo { run },
+        ("prune", []) => CliCommand::Prune,
+        ("retrieve", [handle]) => CliCommand::Retrieve {
             handle: handle.to_string(),
         },
-        ("replay", _) => Command::Replay {
+        ("replay", _) => CliCommand::Replay {
             sources: words[1..].to_vec(),
         },
-        ("doctor", []) => Command::Doctor,
-        ("check", ["command", line @ ..]) if !line.is_empty() => Command::CheckLine {
+        ("doctor", []) => CliCommand::Doctor,
+        ("check", ["command", line @ ..]) if !line.is_empty() => CliCommand::CheckLine {
             line: line.join(" "),
         },
-        ("check", ["rewrite", original, candidate]) => Command::CheckRewrite {
+        ("check", ["rewrite", original, candidate]) => CliCommand::CheckRewrite {
             original: original.to_string(),
             candidate: candidate.to_string(),
         },
-        ("check", ["cache", file]) => Command::CheckCache {
+        ("check", ["cache", file]) => CliCommand::CheckCache {
             file: file.to_string(),
         },
-        ("help", []) => Command::Help,
-        ("help", [topic]) if NAMES.contains(topic) => Command::Help,
+        ("help", []) => CliCommand::Help,
+        ("help", [topic]) if NAMES.contains(topic) => CliCommand::Help,
         ("resume" | "undo" | "show" | "retrieve" | "doctor" | "check", _) => bail!(
             "`{name}` is a command, and takes other arguments (see --help). For a task, write: caveman -- {}",
             words.join(" ")
         ),
-        _ => Command::Run(Job::Task(text_of(&words)?)),
+        _ => CliCommand::Run(Job::Task(text_of(&words)?)),
     })
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 
 use super::console::{Console, print_json};
+use super::prune::readable_size;
 use super::run::surroundings;
 use crate::agent::caller::Caller;
 use crate::agent::models::LiveModels;
@@ -13,11 +14,14 @@ use crate::agent::progress::Unwatched;
 use crate::agent::recorder::Recorder;
 use crate::agent::replies::replayable;
 use crate::base::clock::{Clock, SystemClock};
+use crate::base::text::counted;
 use crate::config::sources::Sources;
 use crate::config::{self, Places, Settings};
 use crate::model::catalogue::PRICES_DATE;
 use crate::model::message::{Message, Outcome, Purpose, Reply, Request, Step};
 use crate::model::provider::origin;
+use crate::shell;
+use crate::state::prune;
 use crate::tools::definitions;
 
 const NO_CALL: &str = "the model called no tool; use a model with tool calling, and check the server's tool parser \
@@ -206,16 +210,15 @@ fn answered(reply: Reply) -> Result<Message> {
 }
 
 fn age_of_prices() -> String {
-    let days = PRICES_DATE.days_before(SystemClock.now());
-    let unit = if days == 1 { "day" } else { "days" };
+    let age = counted(PRICES_DATE.days_before(SystemClock.now()), "day");
     format!(
-        "the table is of {}, {days} {unit} old; --price overrides it",
+        "the table is of {}, {age} old; --price overrides it",
         PRICES_DATE.text
     )
 }
 
 fn check_sandbox(sources: &Sources) -> Result<String> {
-    crate::shell::probe(
+    shell::probe(
         &config::shell(sources)?,
         &Places::resolve(sources)?.state_dir,
         Default::default(),
@@ -224,7 +227,7 @@ fn check_sandbox(sources: &Sources) -> Result<String> {
 
 fn state_size(sources: &Sources) -> Result<String> {
     let state_dir = Places::resolve(sources)?.state_dir;
-    let size = super::prune::size(crate::state::prune::size(&state_dir));
+    let size = readable_size(prune::size(&state_dir));
     Ok(format!(
         "{} holds {size}; `caveman prune --older-than DAYS` deletes old runs",
         state_dir.display()

@@ -18,7 +18,7 @@ use anyhow::Result;
 
 use crate::config::sources::Sources;
 use crate::config::{self, flags};
-use command::Command;
+use command::CliCommand;
 use console::{Console, print, print_json};
 
 const USAGE: u8 = 2;
@@ -52,22 +52,22 @@ pub fn main() -> u8 {
 
 fn dispatch(sources: &mut Sources, console: &Console) -> Result<u8> {
     match command::parse(sources)? {
-        Command::Run(job) => run::run(sources, console, job),
-        Command::Undo { run } => undo::undo(sources, console, run.as_deref()),
-        Command::Show { run } => show::show(sources, console, run.as_deref()),
-        Command::Retrieve { handle } => retrieve::retrieve(sources, &handle),
-        Command::Replay { sources: names } => replay::replay(sources, &names),
-        Command::Runs => runs::runs(sources, console),
-        Command::Prune => prune::prune(sources, console),
-        Command::Help => print(flags::command().render_help().to_string()).map(|()| 0),
-        Command::Completions => completions(sources),
-        Command::Doctor => doctor::doctor(sources, console),
-        Command::CheckLine { line } => check::command(sources, console, &line),
-        Command::CheckRewrite {
+        CliCommand::Run(job) => run::run(sources, console, job),
+        CliCommand::Undo { run } => undo::undo(sources, console, run.as_deref()),
+        CliCommand::Show { run } => show::show(sources, console, run.as_deref()),
+        CliCommand::Retrieve { handle } => retrieve::retrieve(sources, &handle),
+        CliCommand::Replay { sources: names } => replay::replay(sources, &names),
+        CliCommand::Runs => runs::runs(sources, console),
+        CliCommand::Prune => prune::prune(sources, console),
+        CliCommand::Help => print(flags::command().render_help().to_string()).map(|()| 0),
+        CliCommand::Completions => completions(sources),
+        CliCommand::Doctor => doctor::doctor(sources, console),
+        CliCommand::CheckLine { line } => check::command(sources, console, &line),
+        CliCommand::CheckRewrite {
             original,
             candidate,
         } => check::rewrite(sources, &original, &candidate),
-        Command::CheckCache { file } => check::cache(sources, console, &file),
+        CliCommand::CheckCache { file } => check::cache(sources, console, &file),
     }
 }
 

@@ -20,7 +20,7 @@ pub fn prune(sources: &Sources, console: &Console) -> Result<u8> {
     let mut line = format!(
         "deleted {} and freed {}",
         counted(freed.runs, "run"),
-        size(freed.bytes)
+        readable_size(freed.bytes)
     );
     if freed.live_runs > 0 {
         line += &format!("; kept {} still going", counted(freed.live_runs, "run"));
@@ -29,7 +29,7 @@ pub fn prune(sources: &Sources, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
-pub fn size(bytes: u64) -> String {
+pub fn readable_size(bytes: u64) -> String {
     match bytes {
         ..1000 => format!("{bytes} bytes"),
         1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),

@@ -61,10 +61,8 @@ pub fn undo(sources: &Sources, console: &Console, run: Option<&str>) -> Result<u
         }
     };
     let run = &stored.recorder.run;
-    let (id, files) = (
-        &run.start.run,
-        listed(&log::names(&restoration.steps), NAMED_FILES),
-    );
+    let id = &run.start.run;
+    let files = listed(&log::names(&restoration.steps), NAMED_FILES);
     console.note(&match (is_redo, restoration.steps.is_empty()) {
         (false, true) => format!("run {id} has no file changes to undo"),
         (false, false) => {

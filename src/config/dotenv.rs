@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::flags::{self, Reach};
+use super::flags::{self, Scope};
 use crate::base::secrets::Variable;
 use crate::base::{disk, text};
 use crate::shell::KEY_VARIABLES;
@@ -87,7 +87,7 @@ impl SettingsFile {
             || BARE_NAMES.contains(&name)
             || VENDOR_NAMES.contains(&name);
         match flags::with_variable(name) {
-            Some(flag) if author == Author::Project && !project_may_set(flag.reach, assignment) => {
+            Some(flag) if author == Author::Project && !project_may_set(flag.scope, assignment) => {
                 self.warnings.push(format!(
                     "{name} in {file} is ignored, since a project may not set it; use --{}",
                     flag.name
@@ -113,9 +113,9 @@ impl SettingsFile {
     }
 }
 
-fn project_may_set(reach: Reach, assignment: &Assignment) -> bool {
+fn project_may_set(scope: Scope, assignment: &Assignment) -> bool {
     let widens = assignment.name == "CAVEMAN_SANDBOX" && rough(&assignment.raw) == "off";
-    reach == Reach::Project && !widens
+    scope == Scope::Project && !widens
 }
 
 /// A quoted value may span lines, which are then not assignments themselves.

@@ -4,7 +4,7 @@ use clap::{Arg, ArgAction, Command};
 
 /// Where a flag's value may come from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum Scope {
     /// It belongs to one invocation.
     CommandLine,
     /// Also the environment and the user's own file.
@@ -12,13 +12,13 @@ pub enum Reach {
     /// Also the project's `.env`, which a stranger may have written.
     Project,
 }
-use Reach::{CommandLine, Environment, Project};
+use Scope::{CommandLine, Environment, Project};
 
 pub struct Flag {
     pub name: &'static str,
     /// What the help calls its value. Empty for a switch.
     value: &'static str,
-    pub reach: Reach,
+    pub scope: Scope,
     help: &'static str,
 }
 
@@ -33,11 +33,11 @@ struct Section {
     flags: &'static [Flag],
 }
 
-const fn flag(name: &'static str, value: &'static str, reach: Reach, help: &'static str) -> Flag {
+const fn flag(name: &'static str, value: &'static str, scope: Scope, help: &'static str) -> Flag {
     Flag {
         name,
         value,
-        reach,
+        scope,
         help,
     }
 }
@@ -127,7 +127,7 @@ Examples:
 
 A setting --some-name is also CAVEMAN_SOME_NAME. A flag beats the environment, which beats ./.env,
 which beats your own ~/.config/caveman/env.
-Exit codes: 0 done; 1 blocked or check failed; 2 usage; 3 limit; 4 loop or bad reply; 5 provider; 130, 143 interrupted.";
+Exit codes: 0 done; 1 blocked or check failed; 2 usage; 3 limit; 4 loop or bad reply; 5 provider; 128+N signal N.";
 
 pub fn all() -> impl Iterator<Item = &'static Flag> {
     SECTIONS.iter().flat_map(|section| section.flags)

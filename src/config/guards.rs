@@ -65,7 +65,9 @@ pub fn protect(sources: &Sources) -> Vec<String> {
         .collect();
     globs.retain(|glob| !glob.starts_with('!'));
     let mut own = sources.flags("protect");
-    if let (true, Some(given)) = (own.is_empty(), of_user.first()) {
+    if own.is_empty()
+        && let Some(given) = of_user.first()
+    {
         own = split(&given.value, &separators);
     }
     own.retain(|glob| !globs.contains(glob));

@@ -9,7 +9,7 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use super::dotenv::{Author, BARE_NAMES, SettingsFile, VENDOR_NAMES};
-use super::flags::{self, Reach};
+use super::flags::{self, Scope};
 use crate::base::secrets::Variable;
 use crate::shell::KEY_VARIABLES;
 use crate::state::event::Guards;
@@ -87,7 +87,7 @@ impl Sources {
     pub fn repeated_flags(&self) -> String {
         let mut text = String::new();
         for flag in
-            flags::all().filter(|flag| flag.reach != Reach::CommandLine && self.has_flag(flag.name))
+            flags::all().filter(|flag| flag.scope != Scope::CommandLine && self.has_flag(flag.name))
         {
             text += &as_shell_text(flag.name, &self.flags(flag.name));
         }
@@ -102,7 +102,7 @@ impl Sources {
             variable => format!("{variable} in the environment"),
         };
         let mut origins = Vec::new();
-        for flag in flags::all().filter(|flag| flag.reach != Reach::CommandLine) {
+        for flag in flags::all().filter(|flag| flag.scope != Scope::CommandLine) {
             match self.get(flag.name) {
                 Some(given) => origins.push(format!("--{} from {}", flag.name, place(given))),
                 None if self.has_flag(flag.name) => {

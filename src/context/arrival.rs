@@ -5,7 +5,7 @@ use super::history::History;
 use super::{ContextSettings, Mode};
 use crate::base::text::join;
 use crate::model::message::Message;
-use crate::rewriter::condense::{Condensed, Rules, condense};
+use crate::rewriter::condense::{Condensed, FoldRules, condense};
 use crate::rewriter::cut::{CutSizes, cut};
 use crate::state::event::{OutputKind, Place, Shortened, Shown};
 use crate::state::store::{Handle, Store};
@@ -68,13 +68,13 @@ fn cut_sizes(kind: OutputKind) -> Option<CutSizes> {
     }
 }
 
-fn fold_rules(kind: OutputKind) -> Option<Rules> {
+fn fold_rules(kind: OutputKind) -> Option<FoldRules> {
     match kind {
         OutputKind::Status | OutputKind::Original => None,
-        OutputKind::File | OutputKind::View | OutputKind::Search => Some(Rules::Verbatim),
-        OutputKind::Listing => Some(Rules::Listing),
-        OutputKind::General => Some(Rules::Results),
-        OutputKind::Install | OutputKind::Build | OutputKind::Test => Some(Rules::Chatter),
+        OutputKind::File | OutputKind::View | OutputKind::Search => Some(FoldRules::Verbatim),
+        OutputKind::Listing => Some(FoldRules::Listing),
+        OutputKind::General => Some(FoldRules::Results),
+        OutputKind::Install | OutputKind::Build | OutputKind::Test => Some(FoldRules::Chatter),
     }
 }
 

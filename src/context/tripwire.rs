@@ -12,7 +12,7 @@ use crate::tools::action::Action;
 const STRIKES: u32 = 3;
 
 /// The last time that an action ran.
-struct Sighting {
+struct LastOutput {
     place: Place,
     output_hash: u64,
     /// The count of `Tripwire::disturbances` just after it.
@@ -21,7 +21,7 @@ struct Sighting {
 
 #[derive(Default)]
 pub struct Tripwire {
-    sightings: HashMap<Action, Sighting>,
+    last_outputs: HashMap<Action, LastOutput>,
     hasher: RandomState,
     /// Edits and commands so far: all that can change what a command prints.
     disturbances: usize,
@@ -59,7 +59,7 @@ impl Tripwire {
     }
 
     fn repeats_condensed(&self, action: &Action, output: &Output, history: &History) -> bool {
-        let Some(earlier) = self.sightings.get(action) else {
+        let Some(earlier) = self.last_outputs.get(action) else {
             return false;
         };
         let was_condensed = history
@@ -82,9 +82,9 @@ impl Tripwire {
             return;
         };
         let output_hash = self.hasher.hash_one(&output.text);
-        self.sightings.insert(
+        self.last_outputs.insert(
             action.clone(),
-            Sighting {
+            LastOutput {
                 place,
                 output_hash,
                 disturbances: self.disturbances,

@@ -11,7 +11,7 @@ use crate::context::forecast::Forecast;
 use crate::model::catalogue::{Caching, ModelFacts};
 use crate::model::message::{Message, Purpose, Reply, Request, Usage};
 use crate::model::tokens;
-use crate::rewriter::condense::{Rules, condense};
+use crate::rewriter::condense::{FoldRules, condense};
 use crate::rewriter::prompt;
 
 /// A lookup reaches 20 blocks, or about this many turns, back from a mark.
@@ -103,7 +103,7 @@ impl<'a> Simulated<'a> {
             // The best that a rewriting model could do and still pass the gate.
             (Purpose::Rewrite, Message::User(asked)) => {
                 let target = prompt::target_in(asked);
-                condense(target, Rules::OldLog, &[])
+                condense(target, FoldRules::OldLog, &[])
                     .map_or(target.into(), |condensed| condensed.text)
             }
             _ => "A summary of the usual length. ".repeat(45),

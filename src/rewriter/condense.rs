@@ -2,7 +2,7 @@
 //! Whatever the gate protects stays, unless the prompt holds it further up.
 
 use super::facts;
-use super::facts::{Kept, PASSING, pattern};
+use super::facts::{KeptText, PASSING, pattern};
 use super::held;
 use super::totals::TOTALS;
 
@@ -23,7 +23,7 @@ const LAST_LINES: usize = 3;
 
 /// What may be folded, besides blocks that the prompt holds already.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rules {
+pub enum FoldRules {
     /// Source, search hits and diffs: nothing.
     Verbatim,
     /// Caches and dependencies.
@@ -89,7 +89,7 @@ pub struct Condensed {
 }
 
 /// None if too little would go.
-pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
+pub fn condense(text: &str, rules: FoldRules, held: &[&str]) -> Option<Condensed> {
     if !(MIN_SAVING..MAX_BYTES).contains(&text.len()) {
         return None;
     }
@@ -114,7 +114,7 @@ pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
     if is_lossy
         && facts::loss(
             text,
-            &Kept::new(format!("{}\n{further_up}", condensed.text)),
+            &KeptText::new(format!("{}\n{further_up}", condensed.text)),
         )
         .is_some()
     {
@@ -123,27 +123,28 @@ pub fn condense(text: &str, rules: Rules, held: &[&str]) -> Option<Condensed> {
     Some(condensed)
 }
 
-fn classify(lines: &[&str], rules: Rules) -> Vec<Option<Waste>> {
+fn classify(lines: &[&str], rules: FoldRules) -> Vec<Option<Waste>> {
     let mut waste: Vec<Option<Waste>> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let before = waste.last().copied().flatten();
         let repeated = (index > 0 && lines[index - 1] == *line).then_some(Waste::Repeated);
         waste.push(match rules {
-            Rules::Verbatim => None,
-            Rules::Listing => GENERATED
+            FoldRules::Verbatim => None,
+            FoldRules::Listing => GENERATED
                 .is_match(line.as_bytes())
                 .then_some(Waste::Generated),
-            Rules::Results => repeated,
-            Rules::Chatter => chatter(line, before).or(repeated),
-            Rules::OldLog => (index + LAST_LINES < lines.len()).then_some(Waste::Old),
+            FoldRules::Results => repeated,
+            FoldRules::Chatter => chatter(line, before).or(repeated),
+            FoldRules::OldLog => (index + LAST_LINES < lines.len()).then_some(Waste::Old),
         });
     }
-    if rules == Rules::Chatter && lines.iter().map(|line| line.len()).sum::<usize>() > SHORT_REPORT
+    if rules == FoldRules::Chatter
+        && lines.iter().map(|line| line.len()).sum::<usize>() > SHORT_REPORT
     {
         mark_quoted_source(lines, &mut waste);
     }
     // A listing of nothing but such files is what was asked for.
-    if rules == Rules::Listing && waste.iter().all(Option::is_some) {
+    if rules == FoldRules::Listing && waste.iter().all(Option::is_some) {
         waste.fill(None);
     }
     waste
@@ -184,13 +185,18 @@ fn mark_quoted_source(lines: &[&str], waste: &mut [Option<Waste>]) {
 }
 
 /// Marks the blocks that the prompt holds, and gives their text.
-fn mark_held(lines: &[&str], rules: Rules, held: &[&str], waste: &mut [Option<Waste>]) -> String {
+fn mark_held(
+    lines: &[&str],
+    rules: FoldRules,
+    held: &[&str],
+    waste: &mut [Option<Waste>],
+) -> String {
     let mut further_up = String::new();
     for block in held::blocks(lines, held) {
         // A block's two ends stay, to show which lines are meant.
         for index in block.lines.start + 1..block.lines.end - 1 {
             // So do totals, which say how things stand now.
-            let is_total = rules != Rules::Verbatim && TOTALS.is_match(lines[index].as_bytes());
+            let is_total = rules != FoldRules::Verbatim && TOTALS.is_match(lines[index].as_bytes());
             if !is_total {
                 waste[index] = Some(Waste::Held(block.source));
                 further_up += lines[index];
@@ -210,7 +216,7 @@ fn protect(text: &str, lines: &[&str], waste: &mut [Option<Waste>], further_up: 
     {
         staying += line;
     }
-    let mut kept = Kept::new(staying);
+    let mut kept = KeptText::new(staying);
     for (line, waste) in facts::in_context(text).zip(waste) {
         if waste.is_some() && kept.loss(line).is_some() {
             *waste = None;

@@ -58,11 +58,9 @@ const TOTALS_KEPT: usize = 12;
 /// so that the note can give a line to go on from.
 pub fn cut(text: &str, sizes: CutSizes, handle: Option<&Handle>, paged: bool) -> String {
     let between = middle_of(text, sizes);
-    let (head, middle, tail) = (
-        &text[..between.start],
-        &text[between.clone()],
-        &text[between.end..],
-    );
+    let head = &text[..between.start];
+    let middle = &text[between.clone()];
+    let tail = &text[between.end..];
     let Salvage {
         kept,
         unshown_failures,
@@ -271,15 +269,13 @@ fn matching_lines(text: &str, pattern: &Regex) -> impl Iterator<Item = Range<usi
 /// The line around a byte, with its end; of a very long line, the part around that byte.
 fn line_at(text: &str, at: usize) -> Range<usize> {
     let at = text.floor_char_boundary(at);
-    let (low, high) = (
-        text.floor_char_boundary(at.saturating_sub(500)),
-        text.ceil_char_boundary(at + 1000),
-    );
+    let low = text.floor_char_boundary(at.saturating_sub(500));
+    let high = text.ceil_char_boundary(at + 1000);
     let start = text[low..at]
         .rfind('\n')
         .map_or(low, |found| low + found + 1);
-    start
-        ..text[at..high]
-            .find('\n')
-            .map_or(high, |found| at + found + 1)
+    let end = text[at..high]
+        .find('\n')
+        .map_or(high, |found| at + found + 1);
+    start..end
 }

@@ -80,8 +80,7 @@ pattern!(
         r"^[ \t]+(\d+:[1-9]\d*)[ \t]|(?:^|[ \t(])(\d+:(?:\d|\d{3,})|\d{3,}:\d+)(?:$|[ \t),])"
 );
 
-/// In the order in which the gate reports them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
     Signal,
     Count,
@@ -90,16 +89,26 @@ pub enum Loss {
     Detail,
 }
 
+/// Of several losses, the gate reports the first of these.
+const GRAVEST_FIRST: [Loss; 5] = [
+    Loss::Signal,
+    Loss::Count,
+    Loss::ExitCode,
+    Loss::Reference,
+    Loss::Detail,
+];
+
 /// Lines with their ends. A lone carriage return, with which progress bars redraw, ends one too.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text;
     std::iter::from_fn(move || {
-        let end = memchr::memchr2(b'\n', b'\r', rest.as_bytes());
-        let end = end.map_or(rest.len(), |at| {
-            at + if rest[at..].starts_with("\r\n") { 2 } else { 1 }
-        });
-        let line;
-        (line, rest) = rest.split_at(end);
+        let end = match memchr::memchr2(b'\n', b'\r', rest.as_bytes()) {
+            Some(at) if rest[at..].starts_with("\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => rest.len(),
+        };
+        let line = &rest[..end];
+        rest = &rest[end..];
         (!line.is_empty()).then_some(line)
     })
 }
@@ -112,15 +121,8 @@ pub fn reports_failure(line: &str) -> bool {
 fn found<'a>(pattern: &'static LazyLock<Regex>, line: &'a str) -> impl Iterator<Item = &'a str> {
     let matches = pattern.captures_iter(line.as_bytes());
     matches.filter_map(|groups| {
-        line.get(
-            groups
-                .iter()
-                .skip(1)
-                .flatten()
-                .next()
-                .or(groups.get(0))?
-                .range(),
-        )
+        let first_group = groups.iter().skip(1).flatten().next();
+        line.get(first_group.or(groups.get(0))?.range())
     })
 }
 
@@ -128,11 +130,11 @@ pub fn counts(text: &str) -> impl Iterator<Item = &str> {
     found(&COUNT, text)
 }
 
-fn signals(text: &str) -> u32 {
+fn signals(text: &str) -> impl Iterator<Item = &'static str> {
     let lower = text.to_ascii_lowercase();
-    SIGNALS.iter().enumerate().fold(0, |bits, (n, signal)| {
-        bits | u32::from(lower.contains(signal)) << n
-    })
+    SIGNALS
+        .into_iter()
+        .filter(move |signal| lower.contains(signal))
 }
 
 /// Whether `piece` stands in `text` as whole words, so that `13 failed` does not pass for `3 failed`.
@@ -148,17 +150,17 @@ pub fn has_words(text: &str, piece: &str) -> bool {
 }
 
 /// The text that the model will still see.
-pub struct Kept {
+pub struct KeptText {
     text: String,
     lines: HashSet<String>,
-    signals: u32,
+    signals: HashSet<&'static str>,
 }
 
-impl Kept {
-    pub fn new(text: String) -> Kept {
-        Kept {
+impl KeptText {
+    pub fn new(text: String) -> KeptText {
+        KeptText {
             lines: lines(&text).map(|line| line.trim().into()).collect(),
-            signals: signals(&text),
+            signals: signals(&text).collect(),
             text,
         }
     }
@@ -166,50 +168,46 @@ impl Kept {
     pub fn add(&mut self, line: &str) {
         self.text.extend(["\n", line]);
         self.lines.insert(line.trim().into());
-        self.signals |= signals(line);
+        self.signals.extend(signals(line));
     }
 
     /// The first thing that would be lost with this line of the original.
-    pub fn loss(
-        &self,
-        Line {
-            text: line,
-            next,
-            explains,
-        }: Line,
-    ) -> Option<Loss> {
-        if self.lines.contains(line.trim()) || line.trim().is_empty() {
+    pub fn loss(&self, line: Line) -> Option<Loss> {
+        let words = line.text.trim();
+        if words.is_empty() || self.lines.contains(words) {
             return None;
         }
-        let is_host = |fact: &str| {
-            fact.strip_prefix("//")
-                .is_some_and(|rest| !rest.contains('/'))
-        };
-        let gone = |pattern| {
-            found(pattern, line).any(|fact| !is_host(fact) && !has_words(&self.text, fact))
-        };
-        // A caret means nothing without the line that it points at, nor a linter's `12:5` without the file above it.
-        let pointed_at = next
-            .trim_start_matches([' ', '\t', '|', '~', '-'])
-            .starts_with('^')
-            && reports_failure(next);
-        let failure = explains || pointed_at || reports_failure(line);
-        let heading = !line.starts_with([' ', '\t'])
-            && POSITION.is_match(next.as_bytes())
-            && reports_failure(next);
-        Some(match () {
-            _ if signals(line) & !self.signals != 0 => Loss::Signal,
-            _ if gone(&COUNT) => Loss::Count,
-            _ if gone(&EXIT_CODE) => Loss::ExitCode,
-            _ if gone(&LOCATION) || (failure || heading) && (gone(&PATH) || gone(&POSITION)) => {
-                Loss::Reference
-            }
-            _ if failure && !self.lines.iter().any(|kept| is_located(kept, line.trim())) => {
-                Loss::Detail
-            }
-            _ => return None,
-        })
+        if signals(line.text).any(|signal| !self.signals.contains(signal)) {
+            return Some(Loss::Signal);
+        }
+        if self.lacks(&COUNT, line) {
+            return Some(Loss::Count);
+        }
+        if self.lacks(&EXIT_CODE, line) {
+            return Some(Loss::ExitCode);
+        }
+        let is_failure = line.explains || line.is_pointed_at() || reports_failure(line.text);
+        let places_a_failure = is_failure || line.heads_a_failure();
+        let lacks_place = || self.lacks(&PATH, line) || self.lacks(&POSITION, line);
+        if self.lacks(&LOCATION, line) || places_a_failure && lacks_place() {
+            return Some(Loss::Reference);
+        }
+        if is_failure && !self.lines.iter().any(|kept| is_located(kept, words)) {
+            return Some(Loss::Detail);
+        }
+        None
     }
+
+    /// Whether the line has a fact of this kind that is not kept.
+    fn lacks(&self, kind: &'static LazyLock<Regex>, line: Line) -> bool {
+        found(kind, line.text).any(|fact| !is_host(fact) && !has_words(&self.text, fact))
+    }
+}
+
+/// The `//example.com:80` of a URL looks like a source location.
+fn is_host(fact: &str) -> bool {
+    fact.strip_prefix("//")
+        .is_some_and(|rest| !rest.contains('/'))
 }
 
 /// Whether `line` is `failure` with nothing but a source location in front.
@@ -232,37 +230,76 @@ pub struct Line<'a> {
     pub explains: bool,
 }
 
+impl Line<'_> {
+    /// A caret means nothing without the line above it.
+    fn is_pointed_at(&self) -> bool {
+        let marks = self.next.trim_start_matches([' ', '\t', '|', '~', '-']);
+        marks.starts_with('^') && reports_failure(self.next)
+    }
+
+    /// Nor does a linter's `12:5` without the file's name above it.
+    fn heads_a_failure(&self) -> bool {
+        !is_indented(self.text)
+            && POSITION.is_match(self.next.as_bytes())
+            && reports_failure(self.next)
+    }
+}
+
+fn is_indented(line: &str) -> bool {
+    line.starts_with([' ', '\t'])
+}
+
+/// What the lines so far tell of the next one.
+#[derive(Default)]
+struct LinesAbove<'a> {
+    last: &'a str,
+    in_traceback: bool,
+    in_comparison: bool,
+}
+
+impl<'a> LinesAbove<'a> {
+    /// Takes in the next line, and says whether it explains a failure.
+    fn take(&mut self, line: &'a str) -> bool {
+        let words = line.trim();
+        let is_panic_message =
+            self.last.contains("panicked at ") && self.last.trim_end().ends_with(':');
+        let continues_tsc = is_indented(line) && self.last.contains("error TS");
+        let is_exception = self.in_traceback && !is_indented(line) && !words.is_empty();
+        let is_marked = ["- ", "+ ", "? "]
+            .iter()
+            .any(|mark| words.starts_with(mark));
+        let is_difference = self.in_comparison && is_marked;
+
+        if words.starts_with("Traceback (most recent") {
+            self.in_traceback = true;
+        } else if is_exception {
+            self.in_traceback = false;
+        }
+        if COMPARISON.is_match(line.as_bytes()) {
+            self.in_comparison = true;
+        } else if self.in_comparison && PASSING.is_match(line.as_bytes()) {
+            self.in_comparison = false;
+        }
+        self.last = line;
+        is_panic_message || continues_tsc || is_exception || is_difference
+    }
+}
+
 /// Each line of a text, with what its neighbours tell of it.
 pub fn in_context(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let (mut before, mut in_traceback, mut in_comparison) = ("", false, false);
-    lines(text)
-        .zip(lines(text).skip(1).chain([""]))
-        .map(move |(text, next)| {
-            let (is_indented, words) = (text.starts_with([' ', '\t']), text.trim());
-            let is_panic_message =
-                before.contains("panicked at ") && before.trim_end().ends_with(':');
-            let continues_tsc = is_indented && before.contains("error TS");
-            let is_exception = in_traceback && !is_indented && !words.is_empty();
-            let is_difference = in_comparison
-                && ["- ", "+ ", "? "]
-                    .iter()
-                    .any(|mark| words.starts_with(mark));
-            in_traceback =
-                in_traceback && !is_exception || words.starts_with("Traceback (most recent");
-            in_comparison = COMPARISON.is_match(text.as_bytes())
-                || in_comparison && !PASSING.is_match(text.as_bytes());
-            before = text;
-            Line {
-                text,
-                next,
-                explains: is_panic_message || continues_tsc || is_exception || is_difference,
-            }
-        })
+    let mut above = LinesAbove::default();
+    let following = lines(text).skip(1).chain([""]);
+    lines(text).zip(following).map(move |(text, next)| Line {
+        text,
+        next,
+        explains: above.take(text),
+    })
 }
 
 /// The gravest loss if `kept` stood in for `original`.
-pub fn loss(original: &str, kept: &Kept) -> Option<Loss> {
-    in_context(original)
+pub fn loss(original: &str, kept: &KeptText) -> Option<Loss> {
+    let losses: Vec<_> = in_context(original)
         .filter_map(|line| kept.loss(line))
-        .min()
+        .collect();
+    GRAVEST_FIRST.into_iter().find(|loss| losses.contains(loss))
 }

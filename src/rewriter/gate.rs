@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::facts;
-use super::facts::{Kept, Loss, pattern};
+use super::facts::{KeptText, Loss, pattern};
 use crate::model::tokens;
 use crate::state::store;
 
@@ -61,16 +61,14 @@ pattern!(NEGATION = r"(?i)\b(?:not?|never|without)\b|n't\b");
 /// The original's size in tokens, if it is large enough to try.
 pub fn worth_trying(original: &str, theta: u64) -> Result<u64, Reason> {
     // No text has more tokens than bytes, which spares most steps the tokenizer.
-    let size = if original.len() as u64 <= theta {
-        0
-    } else {
-        tokens::exact(original)
-    };
-    if size > theta {
-        Ok(size)
-    } else {
-        Err(Reason::BelowTheta)
+    if original.len() as u64 <= theta {
+        return Err(Reason::BelowTheta);
     }
+    let size = tokens::exact(original);
+    if size <= theta {
+        return Err(Reason::BelowTheta);
+    }
+    Ok(size)
 }
 
 /// Gives the text to use, which still lacks its pointer line.
@@ -82,49 +80,52 @@ pub fn judge<'a>(original: &str, candidate: &'a str, theta: u64) -> Result<&'a s
         .map(str::trim)
         .filter(|line| !known.contains(line))
         .collect();
-    let refuse = |applies: bool, reason| if applies { Err(reason) } else { Ok(()) };
-
-    refuse(candidate.trim().is_empty(), Reason::Empty)?;
-    let wraps = |line: &&str| {
-        ["<step ", "<step>", "</step>"]
-            .iter()
-            .any(|tag| line.to_lowercase().contains(tag))
-    };
-    refuse(new.iter().any(wraps), Reason::StepWrapper)?;
-    refuse(
-        new.iter()
-            .any(|line| line.starts_with("```") || line.starts_with("~~~")),
-        Reason::Fence,
-    )?;
-    refuse(
-        size.saturating_sub(store::weigh_with_pointer(
-            original,
-            candidate,
-            tokens::exact,
-        )) <= theta,
-        Reason::Tokens,
-    )?;
-    facts::loss(original, &Kept::new(candidate.into()))
-        .map_or(Ok(()), |loss| Err(Reason::Lost(loss)))?;
-    let honest = |line: &&str| {
+    if candidate.trim().is_empty() {
+        return Err(Reason::Empty);
+    }
+    if new.iter().any(|line| has_step_tag(line)) {
+        return Err(Reason::StepWrapper);
+    }
+    if new.iter().any(|line| is_fence(line)) {
+        return Err(Reason::Fence);
+    }
+    let new_size = store::weigh_with_pointer(original, candidate, tokens::exact);
+    if size.saturating_sub(new_size) <= theta {
+        return Err(Reason::Tokens);
+    }
+    if let Some(loss) = facts::loss(original, &KeptText::new(candidate.into())) {
+        return Err(Reason::Lost(loss));
+    }
+    let is_honest = |line: &&str| {
         is_note(line, original) || is_excerpt(line, &known) || is_relocated(line, original, &known)
     };
-    refuse(!new.iter().all(honest), Reason::Fabrication)?;
+    if !new.iter().all(is_honest) {
+        return Err(Reason::Fabrication);
+    }
     Ok(candidate)
 }
 
+fn has_step_tag(line: &str) -> bool {
+    let line = line.to_lowercase();
+    ["<step ", "<step>", "</step>"]
+        .iter()
+        .any(|tag| line.contains(tag))
+}
+
+fn is_fence(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
+}
+
 fn unfenced(reply: &str) -> &str {
-    let inside = reply
-        .trim()
-        .strip_prefix("```")
-        .and_then(|rest| rest.split_once('\n'));
-    let inside = inside
-        .and_then(|(_language, rest)| rest.strip_suffix("```"))
-        .filter(|text| text.is_empty() || text.ends_with('\n'));
-    inside
-        .unwrap_or(reply)
-        .trim_start_matches(['\r', '\n'])
-        .trim_end()
+    let text = inside_fence(reply).unwrap_or(reply);
+    text.trim_start_matches(['\r', '\n']).trim_end()
+}
+
+/// The text of a reply that is one fenced block.
+fn inside_fence(reply: &str) -> Option<&str> {
+    let (_language, rest) = reply.trim().strip_prefix("```")?.split_once('\n')?;
+    let inside = rest.strip_suffix("```")?;
+    (inside.is_empty() || inside.ends_with('\n')).then_some(inside)
 }
 
 fn is_note(line: &str, original: &str) -> bool {
@@ -161,10 +162,8 @@ fn is_excerpt(part: &str, known: &HashSet<&str>) -> bool {
 /// A line of the original with one of the original's locations in front.
 fn is_relocated(line: &str, original: &str, known: &HashSet<&str>) -> bool {
     line.match_indices([' ', ':']).any(|(at, _)| {
-        let (front, rest) = (
-            line[..at].trim_end_matches([' ', ':', '-']),
-            line[at + 1..].trim_start(),
-        );
+        let front = line[..at].trim_end_matches([' ', ':', '-']);
+        let rest = line[at + 1..].trim_start();
         known.contains(rest) && facts::is_located(line, rest) && facts::has_words(original, front)
     })
 }

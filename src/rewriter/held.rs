@@ -9,7 +9,7 @@ use super::facts;
 const MIN_BYTES: usize = 300;
 
 /// A line that the prompt holds more often than this is no landmark.
-const MOST_SIGHTINGS: usize = 8;
+const MOST_OCCURRENCES: usize = 8;
 
 pub struct HeldBlock {
     /// Line numbers in the new output, from 0.
@@ -19,27 +19,27 @@ pub struct HeldBlock {
 }
 
 /// A place where the prompt has some line.
-struct Sighting<'a> {
+struct Occurrence<'a> {
     source: usize,
     /// From that line on.
     text: &'a str,
 }
 
-/// The model finds a block by its first line. So a block runs only as far as every sighting of that line goes on
+/// The model finds a block by its first line. So a block runs only as far as every occurrence of that line goes on
 /// alike, and the note can mean one text alone.
 pub fn blocks(lines: &[&str], held: &[&str]) -> Vec<HeldBlock> {
-    let sightings = sightings(lines, held);
+    let occurrences = occurrences(lines, held);
     let mut blocks = Vec::new();
     let mut start = 0;
     while start < lines.len() {
-        let places = &sightings[lines[start]];
-        let shared = |place: &Sighting| {
+        let places = &occurrences[lines[start]];
+        let shared = |place: &Occurrence| {
             facts::lines(place.text)
                 .zip(&lines[start..])
                 .take_while(|(a, b)| a == *b)
                 .count()
         };
-        let is_landmark = places.len() <= MOST_SIGHTINGS && lines[start].trim().len() > 3;
+        let is_landmark = places.len() <= MOST_OCCURRENCES && lines[start].trim().len() > 3;
         let length = if is_landmark {
             places.iter().map(shared).min().unwrap_or(0)
         } else {
@@ -62,8 +62,9 @@ pub fn blocks(lines: &[&str], held: &[&str]) -> Vec<HeldBlock> {
     blocks
 }
 
-fn sightings<'a>(lines: &[&'a str], held: &[&'a str]) -> HashMap<&'a str, Vec<Sighting<'a>>> {
-    let mut sightings: HashMap<_, Vec<_>> = lines.iter().map(|line| (*line, Vec::new())).collect();
+fn occurrences<'a>(lines: &[&'a str], held: &[&'a str]) -> HashMap<&'a str, Vec<Occurrence<'a>>> {
+    let mut occurrences: HashMap<_, Vec<_>> =
+        lines.iter().map(|line| (*line, Vec::new())).collect();
     for (source, earlier) in held
         .iter()
         .enumerate()
@@ -71,13 +72,13 @@ fn sightings<'a>(lines: &[&'a str], held: &[&'a str]) -> HashMap<&'a str, Vec<Si
     {
         let mut rest = *earlier;
         for line in facts::lines(earlier) {
-            if let Some(places) = sightings.get_mut(line)
-                && places.len() <= MOST_SIGHTINGS
+            if let Some(places) = occurrences.get_mut(line)
+                && places.len() <= MOST_OCCURRENCES
             {
-                places.push(Sighting { source, text: rest });
+                places.push(Occurrence { source, text: rest });
             }
             rest = &rest[line.len()..];
         }
     }
-    sightings
+    occurrences
 }

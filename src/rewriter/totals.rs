@@ -39,9 +39,7 @@ pub fn summary(output: &str) -> String {
             .unwrap_or_default()
             .trim_matches(['=', ' ', '\t', '#', 'ℹ']);
         // Cargo sums up each target, and most have no test.
-        if !line.contains("0 passed; 0 failed")
-            || line.contains("0 passed") && SOME_RAN.is_match(line.as_bytes())
-        {
+        if !line.contains(" 0 passed; 0 failed") {
             totals.push(line);
         }
     }

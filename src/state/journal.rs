@@ -67,7 +67,9 @@ impl Journal {
             bail!("this run is still going in another process; wait for it, or stop it first");
         }
         let events = read(path)?;
-        if let (false, Some(Event::Start(start))) = (belongs_to(path, project), events.first()) {
+        if !belongs_to(path, project)
+            && let Some(Event::Start(start)) = events.first()
+        {
             bail!("this run belongs to {}; go there first", start.project);
         }
         let bytes = fs::read(path)?;

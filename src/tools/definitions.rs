@@ -35,7 +35,7 @@ pub fn specs() -> Vec<ToolSpec> {
         ),
         spec(
             "run_command",
-            "Run bash. timeout: seconds. Give answer with your final check: if all calls succeed, the run ends with it",
+            "Run bash. timeout: seconds. Give answer with your final check: if nothing in the reply fails, even in a pipe, the run ends with it",
             json!({"command": string, "timeout": integer, "answer": string}),
             &["command"],
         ),

@@ -24,7 +24,9 @@ impl Reach {
         let path = self.expand_tmpdir(path);
         for root in &self.scratch {
             let folder = Workspace { root: root.clone() };
-            if let (true, Ok(file)) = (path.is_absolute(), folder.locate(&path)) {
+            if path.is_absolute()
+                && let Ok(file) = folder.locate(&path)
+            {
                 return Ok(Located {
                     file,
                     is_scratch: true,

@@ -290,7 +290,8 @@ fn odd_files_do_not_stop_a_run_and_one_too_large_to_copy_is_listed_all_the_same(
         .file("nested/a", "x")
         .file("locked/a", "x")
         .file("huge", "");
-    scene.shell("mkfifo pipe .gitignore; ln -s loop loop; ln -s . self; git -C nested init -q; chmod 0 locked");
+    scene
+        .shell("mkfifo pipe; ln -s loop loop; ln -s . self; git -C nested init -q; chmod 0 locked");
     std::fs::File::options()
         .write(true)
         .open(scene.path("huge"))
@@ -411,7 +412,7 @@ fn prune_frees_old_runs_and_keeps_what_another_or_a_live_one_needs() {
     scene.run(&["prune"]).exits(2).says(&["--older-than"]);
     has(
         &scene.run(&["prune", "--older-than", "30"]).exits(0).stdout,
-        &["deleted 1 run and freed 5"],
+        &["deleted 1 run and freed 6"],
     );
     scene.run(&["retrieve", &handle]).exits(2);
     assert!(!scene.state("backups").contains("old run"));

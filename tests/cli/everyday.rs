@@ -279,27 +279,22 @@ fn on_a_terminal(scene: Scene) -> String {
             libc::openpty(&mut master, &mut slave, name, modes, &raw mut size),
             0
         );
+        libc::fcntl(slave, libc::F_SETFD, libc::FD_CLOEXEC);
         (
             std::fs::File::from_raw_fd(master),
             OwnedFd::from_raw_fd(slave),
         )
     };
-    let mut command = scene.command(BINARY);
-    let child = command
+    let child = scene
+        .command(BINARY)
         .args(["--verify", "echo 3 passed", "go"])
         .stdout(slave.try_clone().unwrap())
         .stderr(slave)
         .spawn()
         .unwrap();
     let mut shown = Vec::new();
-    let is_over = |shown: &[u8]| {
-        String::from_utf8_lossy(shown).contains("done: 3 turns") && shown.ends_with(b"\n")
-    };
-    while !is_over(&shown) {
-        let mut piece = [0; 4096];
-        let count = master.read(&mut piece).unwrap();
-        shown.extend(&piece[..count]);
-    }
+    // Linux ends a pseudo-terminal's output with an error.
+    let _ = master.read_to_end(&mut shown);
     scene.wait(child).exits(0);
     String::from_utf8(shown).unwrap().replace("\r\n", "\n")
 }

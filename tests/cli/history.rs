@@ -73,7 +73,8 @@ fn the_step_before_the_last_two_is_rewritten_once_on_each_wire() {
             (Some(1806), None, wire == CHAT)
         );
 
-        let (scene, _) = aged_read(scene, &["--rewrite", "always"]);
+        // The stored rewrite is used again, with no request.
+        let (scene, _) = aged_read(scene.edits_history(), &["--rewrite", "always"]);
         assert_eq!(
             (
                 scene.seen("rewrite").len(),
@@ -456,11 +457,11 @@ fn every_handle_in_every_request_gives_its_original() {
                 good()
             }
         });
-        let scene = with_reports(3).wire(wire).side(side).printing(
-            "cargo",
-            &passing().replace('\n', " 汉\r\n").repeat(3),
-            1,
-        );
+        let scene = with_reports(3)
+            .wire(wire)
+            .side(side)
+            .edits_history()
+            .printing("cargo", &passing().replace('\n', " 汉\r\n").repeat(3), 1);
         let step = |n| match rng.u8(..4) {
             0 => call(
                 "read_file",

@@ -61,7 +61,7 @@ pub struct State {
     pub forever: Option<Reply>,
     pub seen: Vec<Seen>,
     pub faults: Vec<String>,
-    /// Whether this test expects history to be edited.
+    /// Whether this test expects history to be edited with no side request.
     pub edits: bool,
 }
 
@@ -162,37 +162,55 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
     }
 }
 
-fn choose(state: &mut State, seen: &Seen) -> (Reply, usize) {
-    let mut waiting = Vec::new();
+/// Calls and results must pair up, and signed reasoning must follow the prompt that it was signed over.
+fn faults_of(seen: &Seen) -> Vec<&'static str> {
+    let mut faults = Vec::new();
+    let mut unanswered = VecDeque::new();
     for (at, block) in seen.blocks.iter().enumerate() {
-        let fault = match block.kind.as_str() {
+        match block.kind.as_str() {
             "call" => {
-                waiting.push(&block.id);
-                serde_json::from_str::<Value>(&block.text)
-                    .is_err()
-                    .then_some("broken arguments")
+                unanswered.push_back(&block.id);
+                if serde_json::from_str::<Value>(&block.text).is_err() {
+                    faults.push("broken arguments");
+                }
             }
-            "result" => (waiting.is_empty() || *waiting.remove(0) != block.id)
-                .then_some("a result without its call"),
-            "user" => (!waiting.is_empty()).then_some("a call without its result"),
-            "reasoning" if seen.target.contains("/messages") => {
-                (block.text != wire::signature(&seen.blocks[..at])).then_some("stale thinking")
+            "result" if unanswered.pop_front() != Some(&block.id) => {
+                faults.push("a result without its call")
             }
-            _ => None,
-        };
-        state.faults.extend(fault.map(String::from));
+            "user" if !unanswered.is_empty() => faults.push("a call without its result"),
+            "reasoning"
+                if seen.target.contains("/messages")
+                    && block.text != wire::signature(&seen.blocks[..at]) =>
+            {
+                faults.push("stale thinking")
+            }
+            _ => {}
+        }
     }
+    if !unanswered.is_empty() {
+        faults.push("a call without its result");
+    }
+    faults
+}
+
+/// Only a rewrite or a summary that has just been asked for may change what an earlier turn sent.
+fn breaks_the_prefix(earlier: &[Seen], turn: &Seen) -> bool {
+    let starts_another_run = turn.blocks.len() <= 2;
+    let mut requests = earlier.iter().filter(|request| !request.is("refresh"));
+    match requests.next_back() {
+        Some(last) if last.is("turn") && !starts_another_run => {
+            !turn.prompt().starts_with(&last.prompt())
+        }
+        _ => false,
+    }
+}
+
+fn choose(state: &mut State, seen: &Seen) -> (Reply, usize) {
     state
         .faults
-        .extend((!waiting.is_empty()).then(|| "a call without its result".into()));
+        .extend(faults_of(seen).into_iter().map(String::from));
     let is_turn = seen.is("turn") || seen.body.is_null();
-    // A request of the system prompt and the task alone starts another run.
-    let last = state
-        .seen
-        .iter()
-        .rfind(|last| last.is("turn"))
-        .filter(|_| is_turn && seen.blocks.len() > 2);
-    if !state.edits && last.is_some_and(|last| !seen.prompt().starts_with(&last.prompt())) {
+    if is_turn && !state.edits && breaks_the_prefix(&state.seen, seen) {
         state
             .faults
             .push("the last prompt is not a prefix of this one".into());

@@ -114,7 +114,7 @@ impl Scene {
 
     pub fn side(self, reply: Reply) -> Scene {
         self.mock.state().side = Some(reply);
-        self.edits_history()
+        self
     }
 
     pub fn forever(self, reply: Reply) -> Scene {

@@ -222,7 +222,7 @@ fn missing_usage_is_estimated_and_never_zero() {
     assert!(
         usage["estimated"] == true
             && usage["output"] == 1
-            && (250..400).contains(&usage["fresh"].as_u64().unwrap()),
+            && (300..450).contains(&usage["fresh"].as_u64().unwrap()),
         "{usage}"
     );
     let ledger = scene.run(&["show", "--json"]).json();

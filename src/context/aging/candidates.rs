@@ -7,7 +7,7 @@ use crate::context::ContextSettings;
 use crate::context::history::{AnsweredCall, History};
 use crate::model::message::Step;
 use crate::model::tokens::estimate;
-use crate::rewriter::condense::{Rules, condense};
+use crate::rewriter::condense::{FoldRules, condense};
 use crate::state::event::{OutputKind, Place};
 use crate::state::store::POINTER;
 use crate::tools::action::{Action, WriteMode};
@@ -164,7 +164,11 @@ fn old_log(result: AnsweredCall) -> Option<Candidate> {
         Some((body, _)) if result.facts.condensed => body,
         _ => text,
     };
-    by_rule(result, "old log", condense(body, Rules::OldLog, &[])?.text)
+    by_rule(
+        result,
+        "old log",
+        condense(body, FoldRules::OldLog, &[])?.text,
+    )
 }
 
 fn by_rule(result: AnsweredCall, rule: &'static str, text: String) -> Option<Candidate> {

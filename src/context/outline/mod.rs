@@ -13,7 +13,7 @@ use crate::base::text::{one_line, plain};
 use crate::base::workspace::Workspace;
 use crate::tools::symbols;
 use query::Query;
-use ranking::{Match, Role};
+use ranking::{FileRole, Match};
 
 /// About 250 tokens.
 const OUTLINE_BYTES: usize = 900;
@@ -31,7 +31,11 @@ const LARGEST_FILE: u64 = 600_000;
 const PRIVATE: [&str; 2] = ["secret", "credential"];
 
 /// Each role's share of the outline, in percent.
-const SHARES: [(Role, usize); 3] = [(Role::Source, 62), (Role::Test, 26), (Role::Docs, 12)];
+const SHARES: [(FileRole, usize); 3] = [
+    (FileRole::Source, 62),
+    (FileRole::Test, 26),
+    (FileRole::Docs, 12),
+];
 
 /// Empty where nothing matches well.
 pub fn outline(task: &str, workspace: &Workspace) -> String {

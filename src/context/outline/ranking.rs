@@ -18,7 +18,7 @@ const PATH_WEIGHT: f64 = 0.6;
 const LEAST_SHARE: f64 = 0.4;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum FileRole {
     Source,
     Test,
     Docs,
@@ -26,7 +26,7 @@ pub enum Role {
 
 pub struct Match {
     pub path: String,
-    pub role: Role,
+    pub role: FileRole,
     pub name: String,
     pub lines: RangeInclusive<usize>,
     score: f64,
@@ -126,7 +126,7 @@ pub fn rank(query: &Query, files: Vec<CountedFile>) -> Vec<Match> {
             .total_cmp(&a.score)
             .then_with(|| a.path.cmp(&b.path))
     });
-    for role in [Role::Source, Role::Test, Role::Docs] {
+    for role in [FileRole::Source, FileRole::Test, FileRole::Docs] {
         let best = matches
             .iter()
             .find(|found| found.role == role)
@@ -173,16 +173,16 @@ fn score(
             .sum::<f64>()
 }
 
-fn role_of(path: &str) -> Role {
+fn role_of(path: &str) -> FileRole {
     let lower = path.to_lowercase();
     let mut words = lower.split(['/', '.', '_', '-']);
     if symbols::is_markdown(path) || lower.starts_with("examples/") || lower.starts_with("docs/") {
-        Role::Docs
+        FileRole::Docs
     } else if words.any(|word| ["test", "tests", "spec", "specs"].contains(&word))
         || path.contains("Test.")
     {
-        Role::Test
+        FileRole::Test
     } else {
-        Role::Source
+        FileRole::Source
     }
 }

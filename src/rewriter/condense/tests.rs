@@ -4,7 +4,7 @@ fn rows(count: usize, row: impl Fn(usize) -> String) -> String {
     (0..count).map(|n| row(n) + "\n").collect()
 }
 
-fn fold(text: &str, rules: Rules, held: &[&str]) -> String {
+fn fold(text: &str, rules: FoldRules, held: &[&str]) -> String {
     condense(text, rules, held).map_or(text.into(), |condensed| condensed.text)
 }
 
@@ -44,7 +44,7 @@ fn plain_waste_is_folded() {
     ];
     for (row, note) in kinds {
         assert_eq!(
-            fold(&(rows(50, row) + "the end\n"), Rules::Chatter, &[]),
+            fold(&(rows(50, row) + "the end\n"), FoldRules::Chatter, &[]),
             format!("[50 lines: {note}]\nthe end\n"),
             "{}",
             row(0)
@@ -52,12 +52,12 @@ fn plain_waste_is_folded() {
     }
     let waiting = rows(50, |_| "waiting for the database".into()) + "up";
     assert_eq!(
-        fold(&waiting, Rules::Results, &[]),
+        fold(&waiting, FoldRules::Results, &[]),
         "waiting for the database\n[49 lines: repeats of the line above]\nup"
     );
     let listing = rows(50, |n| format!("./app/__pycache__/m{n}.pyc")) + "./app/main.py\n";
     assert_eq!(
-        fold(&listing, Rules::Listing, &[]),
+        fold(&listing, FoldRules::Listing, &[]),
         "[50 lines: caches and dependencies]\n./app/main.py\n"
     );
 }
@@ -80,10 +80,10 @@ fn results_and_source_are_not_waste() {
             )
         }),
     ] {
-        assert_eq!(fold(&text, Rules::Results, &[]), text);
+        assert_eq!(fold(&text, FoldRules::Results, &[]), text);
     }
     let source = rows(80, |_| "    assert_eq!(run(), \"test a ... ok\");".into());
-    assert_eq!(fold(&source, Rules::Verbatim, &[]), source);
+    assert_eq!(fold(&source, FoldRules::Verbatim, &[]), source);
 }
 
 #[test]
@@ -91,11 +91,11 @@ fn of_a_failing_test_only_the_quoted_source_goes() {
     let report = "not ok 1 - equal\n".to_owned()
         + &rows(90, |n| format!("    key_number_{n}: 'some value'"))
         + "# fail 1\n";
-    assert_eq!(fold(&report, Rules::Chatter, &[]), report);
+    assert_eq!(fold(&report, FoldRules::Chatter, &[]), report);
     let body = rows(90, |n| format!("        total = step_{n}(total)"));
     let folded = fold(
         &format!("\n    def test_a():\n{body}>       assert total\nE       assert 0\n"),
-        Rules::Chatter,
+        FoldRules::Chatter,
         &[],
     );
     assert!(
@@ -108,7 +108,7 @@ fn of_a_failing_test_only_the_quoted_source_goes() {
 fn what_the_prompt_holds_is_referred_to_and_what_changed_is_shown() {
     let before = rows(60, |n| format!("let value_{n} = compute({n});"));
     let after = before.replace("compute(30)", "changed(30)");
-    let condensed = condense(&after, Rules::Verbatim, &["something else", &before]).unwrap();
+    let condensed = condense(&after, FoldRules::Verbatim, &["something else", &before]).unwrap();
     let line = |n| format!("let value_{n} = compute({n});\n");
     let (first, second) = (
         "[28 lines: same as shown above]\n",
@@ -134,8 +134,8 @@ fn what_the_prompt_holds_is_referred_to_and_what_changed_is_shown() {
 fn a_failure_that_stands_further_up_counts_as_kept() {
     let failures =
         rows(30, |n| format!("FAILED tests/test_a.py::test_{n} - boom")) + "30 failed in 1s\nend\n";
-    assert_eq!(fold(&failures, Rules::Chatter, &[]), failures);
-    let again = fold(&failures, Rules::Chatter, &[&failures]);
+    assert_eq!(fold(&failures, FoldRules::Chatter, &[]), failures);
+    let again = fold(&failures, FoldRules::Chatter, &[&failures]);
     assert_eq!(
         again,
         "FAILED tests/test_a.py::test_0 - boom\n[29 lines: same as shown above]\n30 failed in 1s\nend\n"
@@ -164,7 +164,7 @@ fn no_rule_loses_what_the_gate_protects_or_adds_anything_but_notes() {
         let text: String = (0..150).map(row).collect();
         let folded = fold(
             &text,
-            rng.choice([Rules::Chatter, Rules::OldLog]).unwrap(),
+            rng.choice([FoldRules::Chatter, FoldRules::OldLog]).unwrap(),
             &[],
         );
         shortened += usize::from(folded.len() < text.len());
@@ -186,7 +186,7 @@ fn no_rule_loses_what_the_gate_protects_or_adds_anything_but_notes() {
 fn a_fold_that_saves_about_what_its_footer_costs_is_not_made() {
     let log = rows(14, |n| format!("test cart::adds_{n} ... ok"))
         + &rows(40, |n| format!("result {n} of the run"));
-    assert_eq!(fold(&log, Rules::Chatter, &[]), log);
+    assert_eq!(fold(&log, FoldRules::Chatter, &[]), log);
 }
 
 #[test]
@@ -198,6 +198,6 @@ fn a_block_is_pointed_to_only_where_its_first_line_leads_to_one_text() {
         )
     };
     let (ready, failed) = (record("ready"), record("broken"));
-    assert!(fold(&ready, Rules::Results, &[&ready]).contains("same as shown above"));
-    assert_eq!(fold(&ready, Rules::Results, &[&ready, &failed]), ready);
+    assert!(fold(&ready, FoldRules::Results, &[&ready]).contains("same as shown above"));
+    assert_eq!(fold(&ready, FoldRules::Results, &[&ready, &failed]), ready);
 }

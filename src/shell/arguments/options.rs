@@ -6,11 +6,11 @@ use crate::shell::whitelist::listed;
 /// A program's words, sorted into options and operands.
 #[derive(Default)]
 pub struct Parsed {
-    options: Vec<Given>,
+    options: Vec<GivenOption>,
     pub operands: Vec<Word>,
 }
 
-struct Given {
+struct GivenOption {
     /// With its dashes. `-rf` gives two.
     name: String,
     value: Option<Word>,
@@ -47,7 +47,7 @@ impl Parsed {
     }
 
     pub fn count(&self, names: &str) -> usize {
-        let is_named = |given: &&Given| listed(names, &given.name);
+        let is_named = |given: &&GivenOption| listed(names, &given.name);
         self.options.iter().filter(is_named).count()
     }
 
@@ -67,7 +67,7 @@ impl Parsed {
     /// Also refuses a long option that is cut short, as getopt allows.
     pub fn refuse(&self, names: &str) -> Result<(), String> {
         for name in names.split_whitespace() {
-            let is_given = |given: &Given| {
+            let is_given = |given: &GivenOption| {
                 let is_long = given.name.starts_with("--");
                 given.name == name || (is_long && name.starts_with(&given.name))
             };
@@ -104,11 +104,11 @@ impl Parsed {
 
     fn read_long(&mut self, word: &Word) {
         self.options.push(match word.known_start().split_once('=') {
-            Some((name, _)) => Given {
+            Some((name, _)) => GivenOption {
                 name: name.into(),
                 value: Some(word.after(name.len() + 1)),
             },
-            None => Given {
+            None => GivenOption {
                 name: word.text.clone(),
                 value: None,
             },
@@ -122,10 +122,10 @@ impl Parsed {
             if listed(valued, &name) {
                 let attached = word.after(at + letter.len_utf8());
                 let value = Some(attached).filter(|value| !value.text.is_empty());
-                self.options.push(Given { name, value });
+                self.options.push(GivenOption { name, value });
                 return;
             }
-            self.options.push(Given { name, value: None });
+            self.options.push(GivenOption { name, value: None });
         }
     }
 }

@@ -18,16 +18,16 @@ pub struct Exceptions {
 }
 
 /// The ignore rules in force in one folder.
-pub struct Rules<'a> {
+pub struct IgnoreRules<'a> {
     folder: PathBuf,
     /// Read only when a new name turns up, which in most folders is never.
     own: OnceLock<Vec<Gitignore>>,
-    outer: Option<&'a Rules<'a>>,
+    outer: Option<&'a IgnoreRules<'a>>,
 }
 
-impl<'a> Rules<'a> {
+impl<'a> IgnoreRules<'a> {
     /// The root's rules, with those of the repository around it and the user's global ones.
-    pub fn of_root(workspace: &Workspace) -> Rules<'a> {
+    pub fn of_root(workspace: &Workspace) -> IgnoreRules<'a> {
         let root = &workspace.root;
         let mut files = vec![read(root, ".gitignore")];
         if let Some(top) = workspace.repository_root() {
@@ -47,15 +47,15 @@ impl<'a> Rules<'a> {
                 files.truncate(1);
             }
         }
-        Rules {
+        IgnoreRules {
             folder: root.clone(),
             own: files.into(),
             outer: None,
         }
     }
 
-    pub fn inside(&'a self, folder: PathBuf) -> Rules<'a> {
-        Rules {
+    pub fn inside(&'a self, folder: PathBuf) -> IgnoreRules<'a> {
+        IgnoreRules {
             folder,
             own: OnceLock::new(),
             outer: Some(self),

@@ -15,6 +15,15 @@ pub struct NetChange {
     pub is_shared: bool,
 }
 
+impl NetChange {
+    pub fn of(change: &FileChange) -> NetChange {
+        NetChange {
+            change: change.clone(),
+            is_shared: false,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct ChangeLog {
     changes: Vec<FileChange>,
@@ -103,13 +112,9 @@ fn net_of(changes: &[FileChange]) -> Vec<NetChange> {
                 net.is_shared |= !follows_on;
                 net.change.after = change.after.clone();
             }
-            _ => drop(by_path.insert(
-                &change.path,
-                NetChange {
-                    change: change.clone(),
-                    is_shared: false,
-                },
-            )),
+            _ => {
+                by_path.insert(&change.path, NetChange::of(change));
+            }
         }
     }
     by_path

@@ -179,18 +179,19 @@ fn write_hunks(old: &[u8], new: &[u8], out: &mut Vec<u8>) {
 fn write_literal(bytes: &[u8], out: &mut Vec<u8>) {
     const DIGITS: &[u8; 85] =
         b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+    // A is 1, and z is 52.
+    let length_letters = &DIGITS[10..62];
     out.extend(format!("literal {}\n", bytes.len()).bytes());
     for line in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 6).chunks(52) {
-        out.push(DIGITS[9 + line.len()]);
+        out.push(length_letters[line.len() - 1]);
         for group in line.chunks(4) {
             let mut padded = [0; 4];
             padded[..group.len()].copy_from_slice(group);
             let number = u32::from_be_bytes(padded);
-            out.extend(
-                (0..5)
-                    .rev()
-                    .map(|place| DIGITS[(number / 85u32.pow(place) % 85) as usize]),
-            );
+            for place in (0..5).rev() {
+                let digit = number / 85u32.pow(place) % 85;
+                out.push(DIGITS[digit as usize]);
+            }
         }
         out.push(b'\n');
     }

@@ -11,7 +11,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::file_state::{FileState, nanoseconds};
-use super::ignores::{Exceptions, Rules};
+use super::ignores::{Exceptions, IgnoreRules};
+
+/// How far a file system's clock may lag, in nanoseconds: FAT counts in steps of two seconds, and Linux in jiffies.
+const COARSE_TICK: i64 = 2_000_000_000;
+const FINE_TICK: i64 = 20_000_000;
 
 /// What changes whenever a file does.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -35,10 +39,11 @@ impl Stamp {
 
     /// None if the file changed so lately that another change could still get the same times.
     fn once_settled(metadata: &Metadata) -> Option<Stamp> {
-        let tick = if metadata.ctime_nsec() == 0 {
-            2_000_000_000
+        let has_whole_seconds = metadata.ctime_nsec() == 0;
+        let tick = if has_whole_seconds {
+            COARSE_TICK
         } else {
-            20_000_000
+            FINE_TICK
         };
         let now = SystemTime::now()
             .duration_since(UNIX_EPOCH)
@@ -51,7 +56,7 @@ impl Stamp {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Known {
+pub enum KnownPath {
     /// It stays so even if the ignore rules change, or a command that deletes them would seem to create files.
     LeftOut,
     /// Without a stamp, the content is compared next time.
@@ -61,9 +66,9 @@ pub enum Known {
     },
 }
 
-impl Known {
-    pub fn watching(path: &Path, metadata: &Metadata) -> Option<Known> {
-        Some(Known::Watched {
+impl KnownPath {
+    pub fn watching(path: &Path, metadata: &Metadata) -> Option<KnownPath> {
+        Some(KnownPath::Watched {
             stamp: Stamp::once_settled(metadata),
             state: FileState::describe(path, metadata)?,
         })
@@ -71,23 +76,23 @@ impl Known {
 
     pub fn state(&self) -> Option<&FileState> {
         match self {
-            Known::Watched { state, .. } => Some(state),
-            Known::LeftOut => None,
+            KnownPath::Watched { state, .. } => Some(state),
+            KnownPath::LeftOut => None,
         }
     }
 
     pub fn is_current(&self, metadata: &Metadata) -> bool {
-        matches!(self, Known::Watched { stamp, .. } if *stamp == Some(Stamp::of(metadata)))
+        matches!(self, KnownPath::Watched { stamp, .. } if *stamp == Some(Stamp::of(metadata)))
     }
 }
 
 /// For each folder, by its path from the root, the names in it.
-pub type Folders = HashMap<PathBuf, HashMap<OsString, Known>>;
+pub type Folders = HashMap<PathBuf, HashMap<OsString, KnownPath>>;
 
 /// A path that is new, is gone, or has another stamp.
 pub struct Sighting {
     pub path: PathBuf,
-    pub now: Option<Known>,
+    pub now: Option<KnownPath>,
 }
 
 pub struct Scan<'a> {
@@ -100,7 +105,7 @@ pub struct Scan<'a> {
 
 impl Scan<'_> {
     /// A folder that cannot be read counts as unchanged.
-    pub fn folder(&self, folder: &Path, rules: &Rules) -> Vec<Sighting> {
+    pub fn folder(&self, folder: &Path, rules: &IgnoreRules) -> Vec<Sighting> {
         let Ok(entries) = std::fs::read_dir(self.root.join(folder)) else {
             return Vec::new();
         };
@@ -113,7 +118,7 @@ impl Scan<'_> {
             let before = known.and_then(|known| known.get_key_value(&name));
             names_met.extend(before.map(|(name, _)| name));
             let before = before.map(|(_, before)| before);
-            if matches!(before, Some(Known::LeftOut)) {
+            if matches!(before, Some(KnownPath::LeftOut)) {
                 continue;
             }
             let Ok(metadata) = entry.metadata() else {
@@ -129,7 +134,7 @@ impl Scan<'_> {
             {
                 sightings.push(Sighting {
                     path: folder.join(name),
-                    now: Some(Known::LeftOut),
+                    now: Some(KnownPath::LeftOut),
                 });
                 continue;
             }
@@ -139,7 +144,7 @@ impl Scan<'_> {
             if !before.is_some_and(|before| before.is_current(&metadata)) {
                 sightings.push(Sighting {
                     path: folder.join(name),
-                    now: Known::watching(&entry.path(), &metadata),
+                    now: KnownPath::watching(&entry.path(), &metadata),
                 });
             }
         }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::file_state::{self, Content, FileChange, FileState, ProjectPath};
 use super::git;
-use super::ignores::{Exceptions, Rules};
-use super::scan::{Folders, Known, Scan, Sighting};
+use super::ignores::{Exceptions, IgnoreRules};
+use super::scan::{Folders, KnownPath, Scan, Sighting};
 use crate::base::disk;
 use crate::base::workspace::Workspace;
 use crate::state::store::Store;
@@ -35,9 +35,9 @@ pub struct Snapshot {
 
 /// A line of the snapshot's file. A later one for the same path replaces an earlier one.
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct StoredEntry {
     path: ProjectPath,
-    known: Option<Known>,
+    known: Option<KnownPath>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     always: bool,
 }
@@ -79,7 +79,7 @@ impl Snapshot {
             if snapshot.state(&path).is_none()
                 && let Some(metadata) = file_state::metadata(&root, &path)
             {
-                snapshot.set(&path, Known::watching(&full, &metadata));
+                snapshot.set(&path, KnownPath::watching(&full, &metadata));
                 snapshot.always.insert(path.clone());
             }
             if let Some(state) = snapshot.state_mut(&path)
@@ -98,7 +98,7 @@ impl Snapshot {
         let mut unsaved = Vec::new();
         for (folder, names) in &mut self.folders {
             for (name, known) in names {
-                if let Known::Watched { state, .. } = known
+                if let KnownPath::Watched { state, .. } = known
                     && state.unsaved_bytes().is_some()
                 {
                     unsaved.push((folder.join(name), state));
@@ -154,7 +154,7 @@ impl Snapshot {
         let mut seen = self.look();
         let mut unsaved = Vec::new();
         for (path, now) in &mut seen {
-            let Some(Known::Watched { state, .. }) = now else {
+            let Some(KnownPath::Watched { state, .. }) = now else {
                 continue;
             };
             match self.unchanged_content(path, state) {
@@ -167,7 +167,7 @@ impl Snapshot {
         let mut changes = Vec::new();
         for (path, now) in seen {
             let before = self.state(&path).cloned();
-            let after = now.as_ref().and_then(Known::state).cloned();
+            let after = now.as_ref().and_then(KnownPath::state).cloned();
             self.set(&path, now);
             if before != after {
                 changes.push(FileChange {
@@ -187,17 +187,17 @@ impl Snapshot {
             exceptions: &self.exceptions,
             tracked: &self.tracked,
         };
-        scan.folder(Path::new(""), &Rules::of_root(&self.workspace))
+        scan.folder(Path::new(""), &IgnoreRules::of_root(&self.workspace))
     }
 
     /// Every path that may have changed, with what stands there now.
-    fn look(&self) -> BTreeMap<PathBuf, Option<Known>> {
+    fn look(&self) -> BTreeMap<PathBuf, Option<KnownPath>> {
         let root = &self.workspace.root;
         let mut seen = BTreeMap::new();
         for Sighting { path, now } in self.scan() {
             if !now
                 .as_ref()
-                .and_then(Known::state)
+                .and_then(KnownPath::state)
                 .is_some_and(FileState::is_folder)
             {
                 self.mark_contents_gone(&path, &mut seen);
@@ -213,13 +213,16 @@ impl Snapshot {
                 .get(path)
                 .is_some_and(|known| known.is_current(&metadata))
             {
-                seen.insert(path.clone(), Known::watching(&root.join(path), &metadata));
+                seen.insert(
+                    path.clone(),
+                    KnownPath::watching(&root.join(path), &metadata),
+                );
             }
         }
         seen
     }
 
-    fn mark_contents_gone(&self, folder: &Path, seen: &mut BTreeMap<PathBuf, Option<Known>>) {
+    fn mark_contents_gone(&self, folder: &Path, seen: &mut BTreeMap<PathBuf, Option<KnownPath>>) {
         if !self.state(folder).is_some_and(FileState::is_folder) {
             return;
         }
@@ -247,7 +250,7 @@ impl Snapshot {
         is_unchanged.then(|| known.clone())
     }
 
-    fn get(&self, path: &Path) -> Option<&Known> {
+    fn get(&self, path: &Path) -> Option<&KnownPath> {
         self.folders.get(path.parent()?)?.get(path.file_name()?)
     }
 
@@ -261,12 +264,12 @@ impl Snapshot {
             .get_mut(path.parent()?)?
             .get_mut(path.file_name()?)?
         {
-            Known::Watched { state, .. } => Some(state),
-            Known::LeftOut => None,
+            KnownPath::Watched { state, .. } => Some(state),
+            KnownPath::LeftOut => None,
         }
     }
 
-    fn set(&mut self, path: &Path, known: Option<Known>) {
+    fn set(&mut self, path: &Path, known: Option<KnownPath>) {
         let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
             return;
         };
@@ -304,7 +307,7 @@ impl Snapshot {
         };
         let mut out = BufWriter::new(options.open(file)?);
         for path in paths {
-            let line = Line {
+            let line = StoredEntry {
                 known: self.get(&path).cloned(),
                 always: self.always.contains(&path),
                 path: ProjectPath(path),
@@ -320,7 +323,7 @@ impl Snapshot {
     pub fn read(file: &Path, workspace: Workspace, exceptions: Exceptions) -> io::Result<Snapshot> {
         let mut snapshot = Snapshot::empty(workspace, exceptions);
         for line in BufReader::new(disk::open(file)?).lines() {
-            let Line {
+            let StoredEntry {
                 path: ProjectPath(path),
                 known,
                 always,

@@ -1,59 +1,100 @@
+use std::collections::HashSet;
+
 use super::*;
 use crate::context::history::History;
 use crate::model::message::Message;
+use crate::state::account::log;
+use crate::state::ending::Status;
 use crate::state::record::RunRecord;
 
-/// Written by the first release, with every kind of event. It must open in all later ones: never regenerate it.
+/// Each has every kind of event of its version, and must open in all later releases: never regenerate them.
 const VERSION_1: &str = include_str!("../../../tests/fixtures/journal-v1.jsonl");
+const VERSION_2: &str = include_str!("../../../tests/fixtures/journal-v2.jsonl");
 
-#[test]
-fn a_version_1_journal_opens_whole() {
-    let events = parse_as_written(VERSION_1.as_bytes()).unwrap();
-    let kinds: std::collections::HashSet<_> = events.iter().map(std::mem::discriminant).collect();
-    assert_eq!(
-        (events.len(), kinds.len()),
-        (VERSION_1.lines().count() - 1, 16)
-    );
-    for (event, line) in events.iter().zip(VERSION_1.lines().skip(1)) {
+const UNDONE: &str = "The user has undone all your file changes so far.";
+
+/// Checks that reading drops no field, and gives the events as today's.
+fn open_whole(journal: &str, kinds_of_event: usize) -> Vec<Event> {
+    let events = parse_as_written(journal.as_bytes()).unwrap();
+    let kinds: HashSet<_> = events.iter().map(std::mem::discriminant).collect();
+    assert_eq!(kinds.len(), kinds_of_event);
+    assert_eq!(events.len(), journal.lines().count() - 1);
+    for (event, line) in events.iter().zip(journal.lines().skip(1)) {
         assert_eq!(json!(event), serde_json::from_str::<Value>(line).unwrap());
     }
-    let events = version1::migrate(events);
-    let run = RunRecord::of(&events);
-    let undone: Vec<_> = run
-        .changes
-        .net_of_undo()
-        .into_iter()
-        .map(|net| net.change.path.to_string())
-        .collect();
-    assert!(run.changes.net().is_empty() && undone == ["a.txt"]);
-    let history = History::of(events);
-    assert_eq!(
-        (
-            history.turns,
-            history.ledger.len(),
-            history.tripped,
-            run.tally.denials.len()
-        ),
-        (3, 1, true, 1)
-    );
-    let texts = history
-        .request(0)
-        .messages
-        .into_iter()
+    version1::migrate(events)
+}
+
+/// Each message's words, or its first result.
+fn texts(history: &History) -> Vec<&str> {
+    let messages = history.request(0).messages.into_iter();
+    messages
         .map(|message| match message {
             Message::User(text) => text.as_str(),
             Message::Step(step) => step.calls[0].1.text.as_str(),
-        });
-    let undone = "The user has undone all your file changes so far.";
+        })
+        .collect()
+}
+
+#[test]
+fn a_version_1_journal_opens_whole() {
+    let events = open_whole(VERSION_1, 16);
+    let run = RunRecord::of(&events);
+    assert!(run.changes.net().is_empty());
     assert_eq!(
-        texts.collect::<Vec<_>>(),
+        log::names(run.changes.net_of_undo().iter().map(|net| &net.change)),
+        ["a.txt"]
+    );
+    assert_eq!(run.tally.denials.len(), 1);
+    let history = History::of(events);
+    assert_eq!(
+        (history.turns, history.ledger.len(), history.tripped),
+        (3, 1, true)
+    );
+    assert_eq!(
+        texts(&history),
         [
             "fix it\n\nFiles: a.txt",
             "summary",
             "folded",
             "whole again",
             "nudge",
-            undone,
+            UNDONE,
+            "go on"
+        ]
+    );
+}
+
+#[test]
+fn a_version_2_journal_opens_whole() {
+    let events = open_whole(VERSION_2, 22);
+    let run = RunRecord::of(&events);
+    assert_eq!(
+        run.changes.files_changed(),
+        ["a.txt", "caf\u{fffd}", "out/huge"]
+    );
+    assert_eq!((run.rung, &run.guards["protect"][0][..]), (1, "test/**"));
+    let attempts: Vec<_> = run
+        .tally
+        .attempts
+        .iter()
+        .map(|attempt| (attempt.status, attempt.turns))
+        .collect();
+    assert_eq!(
+        attempts,
+        [(Some(Status::Blocked), 2), (Some(Status::TurnLimit), 3)]
+    );
+    let redone = "The user has brought your file changes back.";
+    assert_eq!(
+        texts(&History::of(events)),
+        [
+            "fix it\n\nFiles: a.txt",
+            "summary",
+            "folded",
+            "whole again",
+            "nudge",
+            UNDONE,
+            redone,
             "go on"
         ]
     );
@@ -77,7 +118,10 @@ fn a_torn_last_line_never_happened_and_other_damage_is_named() {
 
 #[test]
 fn no_damage_makes_the_reader_panic_or_leaves_a_call_unanswered() {
-    let lines: Vec<_> = VERSION_1.split_inclusive('\n').collect();
+    let lines: Vec<_> = VERSION_1
+        .split_inclusive('\n')
+        .chain(VERSION_2.split_inclusive('\n').skip(1))
+        .collect();
     let mut opened = 0;
     for (seed, mut rng) in crate::seeds(2000) {
         let rest = (0..rng.usize(..30)).map(|_| rng.choice(&lines[1..]).unwrap());
@@ -96,6 +140,7 @@ fn no_damage_makes_the_reader_panic_or_leaves_a_call_unanswered() {
             };
         }
         let Ok(events) = parse(&bytes) else { continue };
+        assert!(RunRecord::of(&events).changes.files_changed().len() < 30);
         let history = History::of(events);
         assert!(
             history.tokens() > 0 && matches!(history.request(0).messages[0], Message::User(_)),
