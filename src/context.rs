@@ -45,7 +45,7 @@ pub struct ContextSettings {
     /// False under `--cache off`.
     pub marks: bool,
     pub rewrite: Mode,
-    /// The least that a rewrite must save, in tokens.
+    /// `--theta`, in tokens: the least that a rewrite must take out, and that a batch of aging must gain in price.
     pub theta: u64,
     pub rewriter_price: Option<RelativePrice>,
     pub compact: Mode,

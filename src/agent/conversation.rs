@@ -146,6 +146,7 @@ impl<'a> Conversation<'a> {
             history: &self.recorder.history,
             settings: &self.settings,
             went_back,
+            action,
         };
         let shown = arrival.result(output, &self.recorder.world.store);
         self.recorder.record(Event::Result(shown));
@@ -157,6 +158,7 @@ impl<'a> Conversation<'a> {
             history: &self.recorder.history,
             settings: &self.settings,
             went_back: false,
+            action: None,
         };
         let shown = arrival.standing_alone(output, &self.recorder.world.store);
         self.recorder.record(Event::Notice(format!(

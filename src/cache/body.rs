@@ -1,4 +1,5 @@
-//! Reads a request's JSON in any wire format: its layers, its settings and its size. It changes nothing.
+//! Reads a request's JSON in any wire format that takes cache marks: its layers, its settings and its size.
+//! It changes nothing.
 
 use std::sync::LazyLock;
 

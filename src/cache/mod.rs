@@ -3,8 +3,8 @@
 
 mod body;
 mod drivers;
-pub mod economics;
 pub mod ledger;
+pub mod outlook;
 mod plan;
 pub mod strict;
 
@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use crate::model::catalogue::{CacheRules, Caching};
 use crate::model::fault::says_any;
 use drivers::{Driver, HINTS};
-pub use economics::Outlook;
+pub use outlook::Outlook;
 pub use plan::Plan;
 
 /// The fail-safes: why a request gets no hint at all.

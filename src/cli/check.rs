@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::console::{Console, print};
 use crate::base::text::plain;
-use crate::cache::economics::USUAL_CALLS;
+use crate::cache::outlook::USUAL_CALLS;
 use crate::cache::{Outlook, Plan, Planner, strict};
 use crate::config::sources::Sources;
 use crate::config::{self, endpoints};

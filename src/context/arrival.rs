@@ -7,10 +7,12 @@ use crate::base::text::join;
 use crate::model::message::Message;
 use crate::rewriter::condense::{Condensed, FoldRules, condense};
 use crate::rewriter::cut::{CutSizes, cut};
+use crate::rewriter::totals;
 use crate::state::event::{OutputKind, Place, Shortened, Shown};
 use crate::state::store::{Handle, Store};
 use crate::tools::Output;
 use crate::tools::action::Action;
+use crate::tools::page::Span;
 
 /// A page of a file. At 32,000 the recorded models edited lines that they had not seen, in 5% of what they used.
 const PAGE_BYTES: usize = 44_000;
@@ -59,9 +61,9 @@ fn cut_sizes(kind: OutputKind) -> Option<CutSizes> {
     match kind {
         OutputKind::Install => Some(log(500, 500)),
         OutputKind::Build => Some(log(2000, 2000)),
-        OutputKind::Test => Some(log(5000, 5000)),
+        OutputKind::Test => Some(log(4000, 5000)),
         OutputKind::General | OutputKind::Status => Some(log(8000, 4000)),
-        OutputKind::Listing => Some(paged(6000, 300)),
+        OutputKind::Listing => Some(paged(4000, 300)),
         OutputKind::Search => Some(paged(13_000, 300)),
         OutputKind::View => Some(paged(PAGE_BYTES - 4000, 2500)),
         OutputKind::File | OutputKind::Original => None,
@@ -78,7 +80,32 @@ fn fold_rules(kind: OutputKind) -> Option<FoldRules> {
     }
 }
 
+/// An unknown program may print a diff or a runner's log, and a file that is read whole may be a saved one.
+fn kind_by_look(action: Option<&Action>, output: &Output) -> OutputKind {
+    let is_unknown = output.kind == OutputKind::General;
+    if is_unknown && output.text.contains("\n+++ ") && output.text.contains("\n@@ -") {
+        return OutputKind::View;
+    }
+    let may_be_a_log = is_unknown || action.is_some_and(reads_a_saved_log);
+    if may_be_a_log && totals::is_runners_log(&output.text) {
+        return OutputKind::Test;
+    }
+    output.kind
+}
+
+fn reads_a_saved_log(action: &Action) -> bool {
+    let Action::Read { path, span, .. } = action else {
+        return false;
+    };
+    let is_named_so = [".log", ".out", ".txt"]
+        .iter()
+        .any(|ending| path.ends_with(ending));
+    is_named_so && *span == Span::default()
+}
+
 pub struct Arrival<'a> {
+    /// None for a call that was not understood, and for the user's check.
+    pub action: Option<&'a Action>,
     pub history: &'a History,
     pub settings: &'a ContextSettings,
     /// The model is going back for something that was condensed.
@@ -104,10 +131,7 @@ impl Arrival<'_> {
     }
 
     fn fit(&self, mut output: Output, held: &[HeldText], store: &Store) -> Shown {
-        let is_diff = output.text.contains("\n+++ ") && output.text.contains("\n@@ -");
-        if output.kind == OutputKind::General && is_diff {
-            output.kind = OutputKind::View;
-        }
+        output.kind = kind_by_look(self.action, &output);
         let mut shown = Shown {
             text: join([&output.text, &output.trailer]),
             failed: output.failed,

@@ -3,7 +3,7 @@
 use super::ContextSettings;
 use super::history::{History, LastRequest};
 use crate::cache::Outlook;
-use crate::cache::economics::USUAL_CALLS;
+use crate::cache::outlook::USUAL_CALLS;
 use crate::model::message::{Message, Purpose, Request};
 use crate::model::tokens;
 

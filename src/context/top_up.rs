@@ -8,7 +8,7 @@ use super::layers::{heading, read, section};
 use super::{ContextSettings, Mode};
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
-use crate::cache::economics::USUAL_CALLS;
+use crate::cache::outlook::USUAL_CALLS;
 use crate::model::tokens::{self, at_least};
 use crate::tools::page::Page;
 

@@ -25,6 +25,22 @@ pattern!(
     r"^Ran 0 tests|^(?:#|ℹ) (?:tests|pass) 0$|Tests run: 0\b|^[= ]*\d+ (?:skipped|deselected)(?:, \d+ \w+)* in |^Tests: +\d+ skipped, \d+ total",
 );
 
+// Passing tests in the words of Bun, Go, pytest, cargo and GoogleTest. Any script may print a tick or "ok".
+pattern!(
+    RUNNERS_PASS = r"\(pass\) \S|--- PASS: |::\S+ PASSED|\btest \S+ \.\.\. ok$|\[ +OK \] \w+\."
+);
+
+/// So many of them are no coincidence.
+const PASSES_OF_A_LOG: usize = 20;
+
+pub fn is_runners_log(output: &str) -> bool {
+    RUNNERS_PASS
+        .find_iter(output.as_bytes())
+        .take(PASSES_OF_A_LOG)
+        .count()
+        == PASSES_OF_A_LOG
+}
+
 /// Whether a runner says that it ran nothing, and none says otherwise.
 pub fn ran_no_test(output: &str) -> bool {
     NONE_RAN.is_match(output.as_bytes()) && !SOME_RAN.is_match(output.as_bytes())

@@ -20,7 +20,7 @@ const VERSION: u64 = 2;
 pub struct Journal {
     file: File,
     path: PathBuf,
-    /// It still says version 1, and must say otherwise before it gets an event that version 1 does not know.
+    /// It names an older version, and must name this one before it gets an event that the older one does not know.
     is_outdated: bool,
     /// Why a write failed. Nothing may follow a torn line.
     broken: Option<String>,
@@ -77,7 +77,7 @@ impl Journal {
         if whole.len() < bytes.len() {
             file.set_len(whole.len() as u64)?;
         }
-        let is_outdated = bytes.starts_with(header(1).as_bytes());
+        let is_outdated = (1..VERSION).any(|older| bytes.starts_with(header(older).as_bytes()));
         Ok((
             Journal {
                 file,

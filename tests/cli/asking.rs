@@ -31,6 +31,31 @@ fn a_scripts_results_are_not_taken_for_chatter() {
 }
 
 #[test]
+fn a_runners_log_is_folded_however_it_is_fetched_but_a_range_of_it_is_not() {
+    let log = rows(90, |n| format!("test cart::case_{n} ... ok")) + "test cart::total ... FAILED\n";
+    let range = call("read_file", json!({"path": "ci.log", "limit": 500}));
+    for (reply, is_folded) in [
+        (read("ci.log"), true),
+        (run("python3 fetch_log.py"), true),
+        (range, false),
+        (read("expected.snap"), false),
+    ] {
+        let scene = Scene::new()
+            .file("ci.log", &log)
+            .file("expected.snap", &log)
+            .printing("python3", &log, 0);
+        let result = scene.play(&[], [reply]).remove(0);
+        assert_eq!(
+            result.contains("[90 lines: passing tests]"),
+            is_folded,
+            "{result}"
+        );
+        assert_eq!(result == log, !is_folded);
+        has(&result, &["total ... FAILED"]);
+    }
+}
+
+#[test]
 fn a_runners_totals_survive_any_cut() {
     let failures = rows(600, |n| {
         format!(
@@ -211,6 +236,20 @@ fn the_task_gets_an_outline_of_what_matches_it_and_the_test_command() {
         task_for("discounts get applied twice")
     );
     assert!(task_for("add a licence").ends_with("(node --test)"));
+}
+
+#[test]
+fn the_outline_names_a_large_classes_method_and_not_all_of_the_class() {
+    let methods = rows(200, |n| format!("    def other_{n}(self):\n        pass"));
+    let source =
+        format!("class Discounts:\n    def apply_discount(self):\n        pass\n{methods}");
+    let scene = Scene::new().file("shop.py", source).replies([say("ok")]);
+    scene.run(&["discounts get applied twice"]).exits(0);
+    let task = scene.last().texts("user").concat();
+    assert!(
+        task.ends_with("\nshop.py: Discounts.apply_discount 2-3"),
+        "{task}"
+    );
 }
 
 #[test]

@@ -134,10 +134,10 @@ fn a_cut_keeps_failures_and_the_original_comes_back_by_range() {
             format!("row {n} of the report")
         }
     });
-    for (command, end) in [
-        ("node report.js", 8000),
-        ("pytest", 5000),
-        ("npm install", 500),
+    for (command, head_bytes, tail_bytes) in [
+        ("node report.js", 8000, 4000),
+        ("pytest", 4000, 5000),
+        ("npm install", 500, 500),
     ] {
         let scene = Scene::new().printing(command.split(' ').next().unwrap(), &log, 1);
         let fetch = computed(|seen| {
@@ -150,8 +150,8 @@ fn a_cut_keeps_failures_and_the_original_comes_back_by_range() {
         let (head, rest) = results[0].split_once("[cut ").unwrap();
         assert!(
             log.starts_with(head)
-                && (end - 30..=end).contains(&head.len())
-                && results[0].len() < 2 * end + 300,
+                && (head_bytes - 30..=head_bytes).contains(&head.len())
+                && results[0].len() < head_bytes + tail_bytes + 300,
             "{command}"
         );
         has(

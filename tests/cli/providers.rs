@@ -241,7 +241,7 @@ fn record_mode_and_a_rejection_both_stop_the_marks() {
             .iter()
             .map(marks)
             .collect::<Vec<_>>(),
-        [1, 0, 0]
+        [2, 0, 0]
     );
 }
 

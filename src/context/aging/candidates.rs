@@ -12,7 +12,7 @@ use crate::state::event::{OutputKind, Place};
 use crate::state::store::POINTER;
 use crate::tools::action::{Action, WriteMode};
 
-/// The task and this many of the latest steps are never touched.
+/// The task and this many of the latest steps are never shortened.
 pub const RECENT_STEPS: usize = 2;
 
 /// Steps after which a log, or the wording of an edit, counts as acted on.

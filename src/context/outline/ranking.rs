@@ -17,6 +17,8 @@ const PATH_WEIGHT: f64 = 0.6;
 /// A match with less than this share of the best score in its role is noise.
 const LEAST_SHARE: f64 = 0.4;
 
+const LARGE_LINES: usize = 250;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum FileRole {
     Source,
@@ -52,6 +54,14 @@ struct CountedDefinition {
     name_terms: Vec<usize>,
     /// How often its own lines have each term.
     counts: BTreeMap<usize, u32>,
+}
+
+impl CountedDefinition {
+    /// Its range would invite a read of all of it. Its members are ranked by themselves.
+    fn is_a_large_container(&self) -> bool {
+        let lines = self.last_line + 1 - self.first_line;
+        lines > LARGE_LINES && self.own_lines < lines / 2
+    }
 }
 
 pub fn count_terms(query: &Query, path: &str, source: &str) -> CountedFile {
@@ -108,6 +118,9 @@ pub fn rank(query: &Query, files: Vec<CountedFile>) -> Vec<Match> {
     for file in files {
         let role = role_of(&file.path);
         for definition in &file.definitions {
+            if definition.is_a_large_container() {
+                continue;
+            }
             // One ordinary word in a body is chance.
             if definition.counts.len() < 3 && definition.name_terms.is_empty() {
                 continue;

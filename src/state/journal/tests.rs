@@ -113,7 +113,7 @@ fn a_torn_last_line_never_happened_and_other_damage_is_named() {
         error(VERSION_1.replacen("{\"result\":{\"text", "{\"result\":{\"tixt", 1))
             .contains("is damaged")
     );
-    assert!(error(VERSION_1.replacen(":1}", ":3}", 1)).contains("upgrade caveman"));
+    assert!(error(VERSION_1.replacen(":1}", ":999}", 1)).contains("upgrade caveman"));
 }
 
 #[test]
