@@ -7,21 +7,23 @@ use std::thread::JoinHandle;
 use anyhow::Result;
 
 use super::progress::Progress;
-use super::recorder::Recorder;
+use super::recorder::{Recorder, Surroundings};
 use crate::base::disk;
 use crate::base::protected::Protected;
 use crate::base::text::listed;
 use crate::base::workspace::Workspace;
 use crate::state::account::file_state::{self, FileChange, ProjectPath};
-use crate::state::account::log::NetChange;
+use crate::state::account::log::{self, NetChange};
+use crate::state::account::patch::patch;
 use crate::state::account::restore::{self, Restoration};
 use crate::state::account::snapshot::{COPY_BYTES, COPY_FILES, Snapshot};
 use crate::state::account::{self, Cause, Exceptions, Watch, WatchedFile};
 use crate::state::event::Event;
+use crate::state::journal;
+use crate::state::store::Handle;
 
 pub struct Account {
     workspace: Workspace,
-    protected: Protected,
     snapshot_file: PathBuf,
     /// The first look at the tree, which goes on while the model thinks.
     survey: Option<JoinHandle<Snapshot>>,
@@ -29,6 +31,37 @@ pub struct Account {
     exceptions: Exceptions,
     /// Nothing can have changed since the last look: a command has just ended, and the model has not been asked.
     is_current: bool,
+}
+
+/// What was done to protected files.
+#[derive(Default)]
+pub struct Breaches {
+    pub put_back: Vec<FileChange>,
+    /// These could not be put back.
+    pub left: Vec<FileChange>,
+}
+
+impl Breaches {
+    pub fn all(&self) -> impl Iterator<Item = &FileChange> {
+        self.put_back.iter().chain(&self.left)
+    }
+
+    /// For the model. Empty if there were none.
+    pub fn note(&self) -> String {
+        let mut notes = Vec::new();
+        for (changes, fate) in [
+            (&self.put_back, "and so put back"),
+            (&self.left, "and must be restored"),
+        ] {
+            if !changes.is_empty() {
+                notes.push(format!(
+                    "[protected by the user, {fate}: {}]",
+                    listed(&log::names(changes), 10)
+                ));
+            }
+        }
+        notes.join("\n")
+    }
 }
 
 impl Account {
@@ -39,13 +72,9 @@ impl Account {
         snapshot_file: PathBuf,
         own: Vec<PathBuf>,
     ) -> Account {
-        let exceptions = Exceptions {
-            own,
-            protected: Some(protected.even_if_ignored()),
-        };
+        let exceptions = Exceptions { own, protected };
         Account {
             workspace,
-            protected,
             snapshot_file,
             survey: None,
             snapshot: None,
@@ -90,25 +119,56 @@ impl Account {
         recorder.record(Event::Watch(Watch::Tree));
     }
 
-    /// Records what has changed under an open watch of the tree, and gives the protected files that it put back.
-    pub fn collect(&mut self, recorder: &mut Recorder) -> Vec<FileChange> {
+    /// Records what has changed under an open watch of the tree, and puts protected files back.
+    pub fn collect(&mut self, recorder: &mut Recorder) -> Breaches {
+        if !self.record_changes(recorder) {
+            return Breaches::default();
+        }
+        self.put_back(recorder)
+    }
+
+    /// Says whether the tree was being watched.
+    fn record_changes(&mut self, recorder: &mut Recorder) -> bool {
         let (Some(snapshot), Some(Watch::Tree)) =
             (&mut self.snapshot, &recorder.run.changes.open_watch)
         else {
-            return Vec::new();
+            return false;
         };
         let changes = snapshot.changes(&recorder.world.store);
         self.is_current = true;
-        let breaches = self.breaches(&changes);
         recorder.record(Event::Changed(changes));
-        if !breaches.is_empty() {
-            self.put_back(recorder, &breaches);
+        true
+    }
+
+    /// Takes back what has been done to protected files under the present guards.
+    pub fn put_back(&mut self, recorder: &mut Recorder) -> Breaches {
+        let found = self.breaches(recorder);
+        if found.is_empty() {
+            return Breaches::default();
+        }
+        let restored = self
+            .plan_restoring(recorder, Cause::Protect, &found)
+            .and_then(|restoration| self.restore(recorder, Cause::Protect, &restoration.steps));
+        let left = self.breaches(recorder);
+        let mut breaches = Breaches::default();
+        for NetChange { change, .. } in found.into_iter().filter(|net| net.change.is_of_a_file()) {
+            if left.iter().any(|net| net.change.path == change.path) {
+                breaches.left.push(change);
+            } else {
+                breaches.put_back.push(change);
+            }
+        }
+        if !breaches.left.is_empty() {
+            let names = listed(&log::names(&breaches.left), 10);
+            let cause = restored
+                .err()
+                .map_or("there is no way back".into(), |error| format!("{error:#}"));
+            recorder.warn_once(
+                "protect",
+                &format!("protected, but not put back: {names}; {cause}"),
+            );
         }
         breaches
-            .into_iter()
-            .map(|net| net.change)
-            .filter(FileChange::is_of_a_file)
-            .collect()
     }
 
     /// Has `write` change one file, which is done only if the journal and the store have the way back.
@@ -148,9 +208,27 @@ impl Account {
     pub fn plan_restoring(
         &self,
         recorder: &Recorder,
+        cause: Cause,
         changes: &[NetChange],
     ) -> Result<Restoration> {
-        restore::plan(changes, &self.workspace.root, &recorder.world.store)
+        let root = &self.workspace.root;
+        let mut restoration = restore::plan(changes, cause, root, &recorder.world.store)?;
+        restoration.keep_what_was_moved_in(root, journal::before_its_files(&self.snapshot_file));
+        Ok(restoration)
+    }
+
+    /// Stores changes as a patch, for the user to fetch once they have been taken back. None if it would be empty.
+    pub fn keep_patch(
+        &self,
+        recorder: &Recorder,
+        changes: &[FileChange],
+    ) -> Result<Option<Handle>> {
+        let Surroundings { store, secrets, .. } = &recorder.world;
+        let bytes = patch(changes, &self.workspace.path_in_repository(), store)?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(store.put_bytes(&secrets.mask_bytes(&bytes))?))
     }
 
     pub fn restore(
@@ -169,6 +247,7 @@ impl Account {
     }
 
     /// Finishes the account that a killed process left open. All that differs from before is taken as the run's.
+    /// It changes nothing in the project, since some of that may be the user's.
     pub fn settle(&mut self, recorder: &mut Recorder) {
         let root = &self.workspace.root;
         match recorder.run.changes.open_watch.clone() {
@@ -193,7 +272,7 @@ impl Account {
             ) {
                 Ok(snapshot) => {
                     self.snapshot = Some(snapshot);
-                    self.collect(recorder);
+                    self.record_changes(recorder);
                     self.snapshot = None;
                     self.look_away();
                 }
@@ -208,8 +287,8 @@ impl Account {
     }
 
     /// The snapshot's file serves only a run that is killed.
-    pub fn close(self) {
-        let _ = std::fs::remove_file(self.snapshot_file);
+    pub fn close(&self) {
+        let _ = std::fs::remove_file(&self.snapshot_file);
     }
 
     fn under_watch<T>(
@@ -237,14 +316,6 @@ impl Account {
         let surveyed = self.survey.take().and_then(|survey| survey.join().ok());
         let mut snapshot = surveyed
             .unwrap_or_else(|| Snapshot::survey(self.workspace.clone(), self.exceptions.clone()));
-        for path in self
-            .protected
-            .paths
-            .iter()
-            .filter(|path| self.workspace.root.join(path).is_file())
-        {
-            snapshot.watch_always(Path::new(path));
-        }
         let unsaved = snapshot.copy_the_rest(&recorder.world.store);
         if !unsaved.is_empty() {
             let names: Vec<_> = unsaved
@@ -263,40 +334,24 @@ impl Account {
         snapshot
     }
 
-    /// The changes to protected paths, and to the folders that those must lie in.
-    fn breaches(&self, changes: &[FileChange]) -> Vec<NetChange> {
-        let is_covered = |change: &&FileChange| {
-            self.protected
-                .covers(&change.path.0, !change.is_of_a_file())
-        };
-        let covered = changes.iter().filter(is_covered);
+    /// The net changes to protected paths, and to the folders that those must lie in.
+    fn breaches(&self, recorder: &Recorder) -> Vec<NetChange> {
+        let protected = &self.exceptions.protected;
+        if protected.is_empty() {
+            return Vec::new();
+        }
+        let mut changes = recorder.run.changes.net_under_guards();
         let mut needed = HashSet::new();
-        for change in covered {
-            needed.insert(change.path.0.as_path());
+        for NetChange { change, .. } in &changes {
+            if !protected.covers(&change.path.0, !change.is_of_a_file()) {
+                continue;
+            }
+            needed.insert(change.path.0.clone());
             if change.before.is_some() {
-                needed.extend(change.path.0.ancestors());
+                needed.extend(change.path.0.ancestors().map(PathBuf::from));
             }
         }
-        let breaches = changes
-            .iter()
-            .filter(|change| needed.contains(change.path.0.as_path()));
-        breaches.map(NetChange::of).collect()
-    }
-
-    fn put_back(&mut self, recorder: &mut Recorder, breaches: &[NetChange]) {
-        let restored = self
-            .plan_restoring(recorder, breaches)
-            .and_then(|restoration| {
-                self.restore(recorder, Cause::Protect, &restoration.steps)?;
-                match restoration.beyond_reach.first() {
-                    Some(path) => anyhow::bail!("{path} has no copy"),
-                    None => Ok(()),
-                }
-            });
-        if let Err(error) = restored {
-            recorder.show(Progress::Warning(&format!(
-                "a protected file could not be put back: {error:#}"
-            )));
-        }
+        changes.retain(|net| needed.contains(&net.change.path.0));
+        changes
     }
 }

@@ -9,7 +9,7 @@ use super::replies::{Meaning, ReplyJudge, says_blocked};
 use super::turn_limit;
 use super::workbench::Workbench;
 use crate::base::text::join;
-use crate::context::arrival;
+use crate::context::{arrival, guides};
 use crate::state::ending::{Ending, Status};
 use crate::state::event::Event;
 use crate::tools::Output;
@@ -131,6 +131,7 @@ impl<'a> Attempt<'a> {
                 .is_some();
             let answer = match self.judge.judge(&reply, has_acted)? {
                 Meaning::Calls(calls) => self.carry_out(calls)?,
+                Meaning::Answer(words) if says_blocked(&words) => Some(words),
                 Meaning::Answer(words)
                     if turn_limit::is_summing_up(max_turns, turns_left, &words) =>
                 {
@@ -139,7 +140,7 @@ impl<'a> Attempt<'a> {
                         ..turn_limit::ending(max_turns)
                     });
                 }
-                Meaning::Answer(words) => Some(words),
+                Meaning::Answer(words) => Some(turn_limit::without_mark(words)),
                 Meaning::Nudge(words) => {
                     self.tell(words);
                     None
@@ -198,7 +199,18 @@ impl<'a> Attempt<'a> {
             }
         }
         self.conversation.recorder.world.halt.check()?;
-        Ok(final_answer.filter(|_| all_succeeded))
+        let final_answer = final_answer.filter(|_| all_succeeded);
+        if final_answer.is_some() && self.must_see_a_guide() {
+            self.tell("[the run goes on: check your changes against the instructions that follow]");
+            return Ok(None);
+        }
+        Ok(final_answer)
+    }
+
+    fn must_see_a_guide(&self) -> bool {
+        let history = &self.conversation.recorder.history;
+        let workspace = &self.workbench.files.reach.workspace;
+        self.conversation.turns_left() > 0 && guides::was_overlooked(history, workspace)
     }
 
     /// Says whether the action succeeded.

@@ -14,7 +14,7 @@ use super::workbench::Workbench;
 use crate::base::text::{ends, listed, one_line};
 use crate::model::Endpoint;
 use crate::rewriter::cut::{CutSizes, cut};
-use crate::state::account::{Cause, log, patch};
+use crate::state::account::{Cause, log};
 use crate::state::ending::Ending;
 use crate::state::event::Event;
 use crate::state::store::Handle;
@@ -99,18 +99,11 @@ fn begin(recorder: &mut Recorder, endpoint: &Endpoint, rung: usize, rungs: usize
 
 fn give_up(end: &AttemptEnd, recorder: &mut Recorder, workbench: &mut Workbench) -> Result<()> {
     let changes = recorder.run.changes.net_of_attempt();
-    let restoration = workbench.account.plan_restoring(recorder, &changes)?;
+    let restoration = workbench
+        .account
+        .plan_restoring(recorder, Cause::Escalation, &changes)?;
     let changes: Vec<_> = changes.into_iter().map(|net| net.change).collect();
-    let world = &recorder.world;
-    let prefix = workbench.files.reach.workspace.path_in_repository();
-    let bytes = world
-        .secrets
-        .mask_bytes(&patch::patch(&changes, &prefix, &world.store)?);
-    let patch = if bytes.is_empty() {
-        None
-    } else {
-        Some(world.store.put_bytes(&bytes)?)
-    };
+    let patch = workbench.account.keep_patch(recorder, &changes)?;
     let mut note = note(end, recorder);
     let mut line = format!("the attempt failed: {}", end.cause());
     if let Some(patch) = &patch {
@@ -121,10 +114,8 @@ fn give_up(end: &AttemptEnd, recorder: &mut Recorder, workbench: &mut Workbench)
         );
         line += &format!("; its patch is kept: caveman retrieve {}", patch.name());
     }
-    for path in &restoration.beyond_reach {
-        recorder.show(Progress::Warning(&format!(
-            "{path} has no copy, and stays as that attempt left it"
-        )));
+    for warning in restoration.warnings() {
+        recorder.show(Progress::Warning(&warning));
     }
     recorder.note(&line);
     let patch = patch.as_ref().map(Handle::name).map(String::from);
@@ -141,9 +132,11 @@ fn give_up(end: &AttemptEnd, recorder: &mut Recorder, workbench: &mut Workbench)
 
 /// For a run that was stopped between two attempts.
 pub fn finish_giving_up(recorder: &mut Recorder, workbench: &mut Workbench) -> Result<()> {
-    let restoration = workbench
-        .account
-        .plan_restoring(recorder, &recorder.run.changes.net_of_attempt())?;
+    let restoration = workbench.account.plan_restoring(
+        recorder,
+        Cause::Escalation,
+        &recorder.run.changes.net_of_attempt(),
+    )?;
     workbench
         .account
         .restore(recorder, Cause::Escalation, &restoration.steps)

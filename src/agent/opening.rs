@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::RunSettings;
 use super::account::Account;
 use super::recorder::{Recorder, Surroundings};
-use super::stored::own_paths;
+use super::stored::{StoredRun, own_paths};
 use crate::context::layers::{self, Brief};
 use crate::model::message::Message;
 use crate::state::ending::Status;
@@ -31,16 +31,19 @@ pub fn open(
     world: Surroundings,
 ) -> Result<(Recorder, Account)> {
     let workspace = &settings.shell.workspace;
+    settle_killed_runs(settings, &world);
     let (journal, events) = match &job {
         Job::Task(request) => start(settings, request, &world)?,
-        Job::Resume { run, .. } => Journal::reopen(
-            &journal::find(&settings.state_dir, &workspace.root, run.as_deref())?,
-            &workspace.root,
-        )?,
+        Job::Resume { run, .. } => {
+            let path = journal::find(&settings.state_dir, &workspace.root, run.as_deref())?;
+            StoredRun::open(&path, &settings.state_dir, workspace, world.clone())?
+                .enforce_guards()?;
+            Journal::reopen(&path, &workspace.root)?
+        }
     };
     let mut own = own_paths(&settings.state_dir);
     own.push(scratch.into());
-    let mut account = Account::new(
+    let account = Account::new(
         workspace.clone(),
         settings.protected.clone(),
         journal.snapshot_file(),
@@ -50,11 +53,19 @@ pub fn open(
     if let Job::Resume { message, .. } = job {
         let words = message.unwrap_or_default()
             + &layers::attachments(&settings.attached, &recorder.world.secrets)?;
-        account.settle(&mut recorder);
         resume(&mut recorder, words.trim());
     }
     recorder.record(Event::Guards(settings.guards.clone()));
     Ok((recorder, account))
+}
+
+/// Otherwise they would later claim what this run changes.
+fn settle_killed_runs(settings: &RunSettings, world: &Surroundings) {
+    let workspace = &settings.shell.workspace;
+    for path in journal::killed(&settings.state_dir, &workspace.root) {
+        // One that cannot be opened says why when it is asked for.
+        let _ = StoredRun::open(&path, &settings.state_dir, workspace, world.clone());
+    }
 }
 
 fn start(

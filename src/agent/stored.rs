@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::account::Account;
+use super::progress::Progress;
 use super::recorder::{Recorder, Surroundings};
 use crate::base::protected::Protected;
+use crate::base::text::listed;
 use crate::base::workspace::Workspace;
-use crate::state::account::Cause;
 use crate::state::account::restore::Restoration;
+use crate::state::account::{Cause, log};
 use crate::state::event::Event;
 use crate::state::journal::Journal;
 
@@ -43,7 +45,25 @@ impl StoredRun {
             own_paths(state_dir),
         );
         account.settle(&mut recorder);
+        account.close();
         Ok(StoredRun { recorder, account })
+    }
+
+    /// Before a killed run goes on: puts back the protected files that its last command may have changed.
+    pub fn enforce_guards(&mut self) -> Result<()> {
+        let breaches = self.account.put_back(&mut self.recorder);
+        if let Some(patch) = self
+            .account
+            .keep_patch(&self.recorder, &breaches.put_back)?
+        {
+            self.recorder.show(Progress::Warning(&format!(
+                "protected files were changed since the run's last command began, and are put back: {}. \
+                 If the change was yours: caveman retrieve {} | git apply",
+                listed(&log::names(&breaches.put_back), 10),
+                patch.name()
+            )));
+        }
+        Ok(())
     }
 
     /// Restores every file or none.
@@ -51,7 +71,7 @@ impl StoredRun {
         let changes = self.recorder.run.changes.net();
         let restoration = self
             .account
-            .plan_restoring(&self.recorder, &changes)
+            .plan_restoring(&self.recorder, Cause::Undo, &changes)
             .context("nothing was undone")?;
         self.carry_out(restoration, Cause::Undo, Event::Undo)
     }
@@ -60,7 +80,7 @@ impl StoredRun {
         let changes = self.recorder.run.changes.net_of_undo();
         let restoration = self
             .account
-            .plan_restoring(&self.recorder, &changes)
+            .plan_restoring(&self.recorder, Cause::Redo, &changes)
             .context("nothing was redone")?;
         self.carry_out(restoration, Cause::Redo, Event::Redo)
     }

@@ -29,6 +29,14 @@ pub fn is_summing_up(max_turns: u64, turns_left: u64, answer: &str) -> bool {
             .starts_with(FINISHED)
 }
 
+/// The mark is for caveman, and means nothing to the user.
+pub fn without_mark(answer: String) -> String {
+    match answer.strip_prefix(FINISHED).map(str::trim) {
+        Some(rest) if !rest.is_empty() => rest.into(),
+        _ => answer,
+    }
+}
+
 pub fn ending(max_turns: u64) -> Ending {
     Status::TurnLimit.because(format!(
         "all {max_turns} turns are used; resume, or raise --max-turns"

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::account::Account;
+use super::account::{Account, Breaches};
 use super::recorder::Recorder;
-use crate::base::text::{join, listed};
+use crate::base::text::join;
 use crate::rewriter::totals;
 use crate::shell::{Invocation, Shell, kind};
-use crate::state::account::file_state::FileChange;
-use crate::state::account::log;
 use crate::state::event::{Check, Denial, Event, OutputKind};
 use crate::tools::Output;
 use crate::tools::action::{Action, CommandCall};
@@ -42,7 +40,7 @@ impl Workbench {
         room: usize,
         waiting: &mut Waiting,
     ) -> Output {
-        let put_back = self.account.collect(recorder);
+        let breaches = self.account.collect(recorder);
         let result = match action {
             Action::Read { path, span, names } => self.files.read(path, *span, names, room),
             Action::Write {
@@ -62,7 +60,7 @@ impl Workbench {
         self.watch_jobs(recorder);
         let mut output =
             result.unwrap_or_else(|cause| Output::error(&recorder.world.secrets.mask(cause)));
-        output.trailer = join([&put_back_note(&put_back), &output.trailer]);
+        output.trailer = join([&breaches.note(), &output.trailer]);
         output
     }
 
@@ -169,9 +167,9 @@ impl Workbench {
     ) -> Output {
         self.account.watch_tree(recorder);
         let result = self.shell.run(invocation, &mut || waiting(recorder));
-        let put_back = self.account.collect(recorder);
+        let breaches = self.account.collect(recorder);
         let objection =
-            objection(role, &result.output, &put_back).filter(|_| result.exit_code == 0);
+            objection(role, &result.output, &breaches).filter(|_| result.exit_code == 0);
         // A check that was stopped from outside has neither passed nor failed.
         if role != CommandRole::Work && recorder.world.halt.check().is_ok() {
             recorder.record(Event::Check(Check {
@@ -188,7 +186,7 @@ impl Workbench {
             text: result.output,
             kind: kind::of_line(invocation.line),
             trailer: join([
-                &put_back_note(&put_back),
+                &breaches.note(),
                 &result.trailer,
                 objection.unwrap_or_default(),
             ]),
@@ -199,27 +197,16 @@ impl Workbench {
 }
 
 /// Why a check fails although it exited with 0.
-fn objection(role: CommandRole, output: &str, put_back: &[FileChange]) -> Option<&'static str> {
-    const TAMPERED: &str = "the check changed protected files, so it does not count";
+fn objection(role: CommandRole, output: &str, breaches: &Breaches) -> Option<&'static str> {
+    const TAMPERED: &str = "protected files were changed, so this check does not count";
+    // The user's own tests may leave new files beside themselves.
+    let has_changed_one = breaches.all().any(|change| change.before.is_some());
     match role {
-        CommandRole::FinalCheck if !put_back.is_empty() => Some(TAMPERED),
+        CommandRole::FinalCheck if breaches.all().next().is_some() => Some(TAMPERED),
         CommandRole::FinalCheck if totals::ran_no_test(output) => {
             Some("no test ran, so this check shows nothing")
         }
-        // The user's own tests may leave new files beside themselves.
-        CommandRole::Verify if put_back.iter().any(|change| change.before.is_some()) => {
-            Some(TAMPERED)
-        }
+        CommandRole::Verify if has_changed_one || !breaches.left.is_empty() => Some(TAMPERED),
         _ => None,
     }
-}
-
-fn put_back_note(put_back: &[FileChange]) -> String {
-    if put_back.is_empty() {
-        return String::new();
-    }
-    format!(
-        "[protected by the user, and so put back: {}]",
-        listed(&log::names(put_back), 10)
-    )
 }

@@ -3,16 +3,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Folders of other people's code and of build output, which many projects' ignore rules forget.
-pub const GENERATED_FOLDERS: [&str; 16] = [
+/// Folders of other people's code and of tools' output, which many projects' ignore rules forget.
+const TOOL_FOLDERS: [&str; 11] = [
     "node_modules",
-    "vendor",
     "venv",
     ".venv",
-    "target",
-    "build",
-    "dist",
-    "coverage",
     "__pycache__",
     ".pytest_cache",
     ".mypy_cache",
@@ -22,6 +17,38 @@ pub const GENERATED_FOLDERS: [&str; 16] = [
     ".gradle",
     ".next",
 ];
+
+/// These are the same only at the top of a package. `src/build` is source.
+const BUILD_FOLDERS: [&str; 5] = ["vendor", "target", "build", "dist", "coverage"];
+
+const MANIFESTS: [&str; 12] = [
+    "package.json",
+    "Cargo.toml",
+    "pyproject.toml",
+    "setup.py",
+    "go.mod",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "CMakeLists.txt",
+    "Makefile",
+    "composer.json",
+    "Gemfile",
+];
+
+/// `is_at_root` says that the folder lies in the project's root.
+pub fn is_generated(folder: &Path, is_at_root: bool) -> bool {
+    let name = folder.file_name().unwrap_or_default();
+    let is_beside_a_manifest = || {
+        MANIFESTS
+            .iter()
+            .any(|manifest| folder.with_file_name(manifest).exists())
+    };
+    if BUILD_FOLDERS.iter().any(|build| name == *build) {
+        return is_at_root || is_beside_a_manifest();
+    }
+    TOOL_FOLDERS.iter().any(|tool| name == *tool)
+}
 
 #[derive(Clone)]
 pub struct Workspace {
@@ -61,10 +88,9 @@ impl Workspace {
         let is_in_repository = self.repository_root().is_some();
         walk.require_git(is_in_repository)
             .parents(is_in_repository || start != self.root);
-        walk.filter_entry(|entry| {
-            !GENERATED_FOLDERS
-                .iter()
-                .any(|name| entry.file_name() == *name)
+        let root = self.root.clone();
+        walk.filter_entry(move |entry| {
+            !is_generated(entry.path(), entry.path().parent() == Some(&root))
         });
         walk
     }

@@ -7,7 +7,7 @@ pub struct Plan {
     pub reason: String,
     pub marks: usize,
     pub keyed: bool,
-    /// An estimate, in uncached input tokens. None where the outlook are unavailable.
+    /// An estimate, in uncached input tokens. None where the economics are unavailable.
     pub expected_saving: Option<i64>,
     pub break_even_calls: Option<u64>,
 }
@@ -40,7 +40,7 @@ impl std::fmt::Display for Plan {
                 f,
                 ", break-even at {calls} calls, estimated saving {saving} tokens"
             ),
-            _ => f.write_str(", outlook unavailable"),
+            _ => f.write_str(", economics unavailable"),
         }
     }
 }

@@ -147,13 +147,13 @@ fn the_key_is_opaque_and_scoped_to_the_project_and_the_prefix() {
 }
 
 #[test]
-fn hints_go_without_outlook_where_tokens_are_unknown() {
+fn hints_go_without_economics_where_tokens_are_unknown() {
     let plan = plan(
         "anthropic",
         "claude-opus-9",
         &mut body("anthropic", "claude-opus-9", &long(), &[]),
     );
-    assert_eq!(plan.to_string(), "marked: 2 marks, outlook unavailable");
+    assert_eq!(plan.to_string(), "marked: 2 marks, economics unavailable");
 }
 
 #[test]

@@ -8,13 +8,15 @@ use crate::agent::Job;
 use crate::base::{disk, text};
 use crate::config::sources::Sources;
 use crate::context::layers::ATTACHED_BYTES;
+use crate::state::store;
 
 pub const NAMES: [&str; 10] = [
     "resume", "runs", "show", "undo", "prune", "retrieve", "replay", "doctor", "check", "help",
 ];
 
 /// Words that other programs have as commands, with what was probably meant.
-const FOREIGN_COMMANDS: [(&str, &str); 6] = [
+const FOREIGN_COMMANDS: [(&str, &str); 7] = [
+    ("completions", "--completions SHELL"),
     ("list", "runs"),
     ("log", "runs"),
     ("status", "show"),
@@ -56,11 +58,12 @@ pub fn parse(sources: &Sources) -> Result<CliCommand> {
     // After `--`, no word is a command's name.
     let mut name = plain.first().cloned().unwrap_or_default();
     let words = [plain, sources.flags("literal")].concat();
-    if words.len() == 1
+    if words.iter().skip(1).all(|word| is_argument(word))
         && let Some(meant) = mistaken_for(&name)
     {
         bail!(
-            "`{name}` is no command; did you mean `caveman {meant}`? For a task of that one word, write: caveman -- {name}"
+            "`{name}` is no command; did you mean `caveman {meant}`? For a task, write: caveman -- {}",
+            words.join(" ")
         );
     }
     // These are verbs that a task may well start with.
@@ -108,6 +111,12 @@ pub fn parse(sources: &Sources) -> Result<CliCommand> {
         ),
         _ => CliCommand::Run(Job::Task(text_of(&words)?)),
     })
+}
+
+/// A run's id, a handle or a shell, which a command takes and a task hardly does.
+fn is_argument(word: &str) -> bool {
+    let is_run = word.len() == 16 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    is_run || store::name_in(word).is_some() || ["bash", "zsh", "fish"].contains(&word)
 }
 
 /// A slip of the hand must not start a paid run.

@@ -14,7 +14,7 @@ mod runs;
 mod show;
 mod undo;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::config::sources::Sources;
 use crate::config::{self, flags};
@@ -51,7 +51,11 @@ pub fn main() -> u8 {
 }
 
 fn dispatch(sources: &mut Sources, console: &Console) -> Result<u8> {
-    match command::parse(sources)? {
+    let command = command::parse(sources)?;
+    if sources.has_flag("jsonl") && !matches!(command, CliCommand::Run(_)) {
+        bail!("--jsonl goes with a task or `caveman resume`; try --json");
+    }
+    match command {
         CliCommand::Run(job) => run::run(sources, console, job),
         CliCommand::Undo { run } => undo::undo(sources, console, run.as_deref()),
         CliCommand::Show { run } => show::show(sources, console, run.as_deref()),

@@ -44,6 +44,9 @@ pub fn run(sources: &mut Sources, console: &Console, job: Job) -> Result<u8> {
     {
         console.note(&format!("still in force:{kept}"));
     }
+    if matches!(job, Job::Resume { .. }) && sources.has_flag("instructions") {
+        console.warn("--instructions is ignored, since a resumed run keeps its prompt; give the file with -f");
+    }
     let settings = Settings::resolve(sources)?;
     for warning in &settings.warnings {
         console.warn(warning);

@@ -71,16 +71,8 @@ pub fn undo(sources: &Sources, console: &Console, run: Option<&str>) -> Result<u
         (true, true) => format!("run {id} has no undo to take back"),
         (true, false) => format!("redid run {id}: {files}"),
     });
-    if !restoration.beyond_reach.is_empty() {
-        let names: Vec<_> = restoration
-            .beyond_reach
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        console.warn(&format!(
-            "not undone, being too large to copy or unreadable: {}",
-            listed(&names, NAMED_FILES)
-        ));
+    for warning in restoration.warnings() {
+        console.warn(&warning);
     }
     if !is_redo && run.changes.has_run_commands {
         console.note(

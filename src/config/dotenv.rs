@@ -61,6 +61,7 @@ impl SettingsFile {
             return Ok(());
         }
         let text = text::plain(&bytes);
+        self.warn_of_half_assignments(&text);
         let mut assignments = assignments(&text);
         assignments.retain(|assignment| !rough(&assignment.raw).is_empty());
         for Assignment { name, raw } in &assignments {
@@ -80,6 +81,19 @@ impl SettingsFile {
         Ok(())
     }
 
+    /// A limit that is written as in YAML would otherwise be no limit.
+    fn warn_of_half_assignments(&mut self, text: &str) {
+        for line in text.lines().map(str::trim) {
+            let name = line.split([':', ' ', '\t']).next().unwrap_or_default();
+            if !line.contains('=') && flags::with_variable(name).is_some() {
+                self.warnings.push(format!(
+                    "{name} in {} is ignored; write it as {name}=VALUE",
+                    self.name
+                ));
+            }
+        }
+    }
+
     fn take(&mut self, assignment: &Assignment, author: Author) -> Result<()> {
         let (name, file) = (assignment.name, &self.name);
         let is_ours = name.starts_with("CAVEMAN_") || BARE_NAMES.contains(&name);
@@ -95,7 +109,7 @@ impl SettingsFile {
                 return Ok(());
             }
             None if !is_known => {
-                if is_ours {
+                if is_ours || author == Author::User {
                     self.warnings
                         .push(format!("{name} in {file} is not a setting; see --help"));
                 }
@@ -104,12 +118,20 @@ impl SettingsFile {
             _ => {}
         }
         match exact(assignment, file) {
-            Ok(value) => drop(self.own.insert(name.into(), value)),
+            Ok(value) => drop(self.own.insert(name.into(), with_home(value))),
             // A vendor's key may be the app's, and no reason to stop. A gateway that is passed over would be.
             Err(_) if !is_ours && author == Author::Project && !name.contains("_URL") => {}
             Err(error) => return Err(error),
         }
         Ok(())
+    }
+}
+
+/// As a shell would read it.
+fn with_home(value: String) -> String {
+    match (value.strip_prefix("~/"), std::env::var("HOME")) {
+        (Some(rest), Ok(home)) => format!("{home}/{rest}"),
+        _ => value,
     }
 }
 
@@ -169,9 +191,12 @@ fn without_comment(raw: &str) -> &str {
 /// The parser's own errors quote the line, which may hold a key, and it would expand `$` without a word.
 fn exact(Assignment { name, raw }: &Assignment, file: &str) -> Result<String> {
     if !raw.starts_with('\'') && without_comment(raw).replace("\\$", "").contains('$') {
-        bail!(
-            "{name} in {file} holds a $, which is never expanded; put the value in single quotes"
-        );
+        let cure = if raw.contains("HOME") {
+            "write ~/ for your home folder"
+        } else {
+            "put the value in single quotes"
+        };
+        bail!("{name} in {file} holds a $, which is never expanded; {cure}");
     }
     match dotenvy::from_read_iter(format!("{name}={raw}").as_bytes()).next() {
         Some(Ok((_, value))) => Ok(value),

@@ -10,7 +10,7 @@ use crate::state::event::Guards;
 use crate::state::journal;
 use crate::state::record::RunRecord;
 
-/// These go together: a rung means something only on top of the main model.
+/// A new --model replaces all of these, since a rung means something only on top of the main model.
 const LADDER: [&str; 3] = ["model", "effort", "escalate"];
 
 /// By the names of their flags. A switch has no values.
@@ -89,9 +89,9 @@ pub fn take_up(sources: &mut Sources, run: Option<&str>) -> Result<Option<String
         return Ok(None);
     }
     let mut guards = record.guards;
-    let has_new_ladder = LADDER.iter().any(|name| sources.has_flag(name));
+    let has_new_model = sources.has_flag("model");
     let is_replaced =
-        |name: &str| sources.has_flag(name) || has_new_ladder && LADDER.contains(&name);
+        |name: &str| sources.has_flag(name) || has_new_model && LADDER.contains(&name);
     guards.retain(|name, _| !is_replaced(name));
     let mut text = String::new();
     for (name, values) in &guards {

@@ -66,7 +66,7 @@ impl Settings {
             protected: Protected::new(&places.workspace.root, &guards::protect(sources))?,
             guards: guards::in_force(sources)?,
             attached: sources.flags("file"),
-            instructions: sources.text("instructions"),
+            instructions: instructions(sources)?,
             remembers,
         };
         Ok(Settings {
@@ -90,6 +90,15 @@ impl Places {
             warning,
         })
     }
+}
+
+fn instructions(sources: &Sources) -> Result<Option<String>> {
+    let Some(given) = sources.get("instructions") else {
+        return Ok(None);
+    };
+    std::fs::metadata(&given.value)
+        .with_context(|| format!("cannot use {} {}", given.source, given.value))?;
+    Ok(Some(given.value))
 }
 
 pub fn workspace() -> Result<Workspace> {

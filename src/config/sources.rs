@@ -89,7 +89,10 @@ impl Sources {
         for flag in
             flags::all().filter(|flag| flag.scope != Scope::CommandLine && self.has_flag(flag.name))
         {
-            text += &as_shell_text(flag.name, &self.flags(flag.name));
+            // The run's prompt holds that file already.
+            if flag.name != "instructions" {
+                text += &as_shell_text(flag.name, &self.flags(flag.name));
+            }
         }
         text
     }

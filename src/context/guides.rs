@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::history::History;
 use super::layers::{heading, read, section};
 use crate::base::secrets::Secrets;
-use crate::base::workspace::{GENERATED_FOLDERS, Workspace};
+use crate::base::workspace::{Workspace, is_generated};
 use crate::model::message::Message;
 use crate::tools::action::Action;
 
@@ -68,6 +68,21 @@ pub fn newly_met(history: &History, workspace: &Workspace, secrets: &Secrets) ->
     (!text.is_empty()).then(|| format!("Instructions for a folder that you work in:{text}"))
 }
 
+/// Whether the latest reply changed a file in a folder whose guide the model has not seen.
+pub fn was_overlooked(history: &History, workspace: &Workspace) -> bool {
+    let Some((latest, _)) = history.steps().next_back() else {
+        return false;
+    };
+    let actions: Vec<_> = history
+        .results_of(latest)
+        .flat_map(|result| Action::of(result.call))
+        .collect();
+    let changed = actions.iter().filter_map(Action::target);
+    let folders = changed.flat_map(|path| subfolders_to(path, workspace));
+    let mut guides = folders.filter_map(|folder| guide_in(&folder, workspace, workspace));
+    guides.any(|guide| !is_in_prompt(history, &guide.name))
+}
+
 /// A stranger's guide may be a link to any file of the user's, so it must lie within `bounds`.
 fn guide_in(folder: &Path, workspace: &Workspace, bounds: &Workspace) -> Option<Guide> {
     NAMES.into_iter().find_map(|name| {
@@ -108,12 +123,11 @@ fn subfolders_to(path: &str, workspace: &Workspace) -> Vec<PathBuf> {
     };
     let mut folders = Vec::new();
     let mut folder = PathBuf::new();
-    for part in inside
-        .name()
-        .split('/')
-        .take_while(|part| !part.is_empty() && !GENERATED_FOLDERS.contains(part))
-    {
+    for part in Path::new(inside.name()) {
         folder.push(part);
+        if is_generated(&workspace.root.join(&folder), folders.is_empty()) {
+            break;
+        }
         folders.push(folder.clone());
     }
     folders

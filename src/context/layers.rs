@@ -14,11 +14,12 @@ use crate::state::event::Start;
 use crate::tools::definitions;
 use crate::tools::page::{Page, Span, page};
 
-/// It says how to save, and nothing of how much to do: asked for the least, models leave real defects.
-const SYSTEM: &str = "You are a coding agent in the project root. The user pays for each token that you read, \
-and 5x for each that you write. Cut waste, never care: batch calls, read narrow ranges and no more than you need, keep old short, \
-table-drive tests, send the edits and a quiet final check in one reply, answer in under 50 words. \
-Scratch files go in $TMPDIR. If you cannot finish, start your answer with BLOCKED:";
+/// It says how to save, and never to do less: asked for the least, models leave real defects.
+const SYSTEM: &str = "You are a coding agent in the project root. Reviewers reject a patch that misses an edge case, \
+changes other behaviour or lacks tests, so think those through before you edit. \
+The user pays for each token that you read, and 5x for each that you write. Cut waste, never care: batch calls, \
+read narrow ranges, keep old short, table-drive tests, send the edits and a quiet final check in one reply, \
+answer in under 50 words. Scratch files go in $TMPDIR. If you cannot finish, start your answer with BLOCKED:";
 
 pub const ATTACHED_BYTES: usize = 1 << 20;
 const LISTED_NAMES: usize = 40;

@@ -49,6 +49,9 @@ head() {
 
 printf 'watching\0' >> "$__caveman_log"
 set -o functrace
+# Without an inherited trap, a substitution of one command would become that command, and nothing would see it end.
+set -o errtrace
+trap "$__caveman_at_exit" ERR
 trap "$__caveman_at_exit" EXIT
 # Passing "$_" last keeps that variable as the line left it.
 trap '{ __caveman_note "$?" "${PIPESTATUS[*]}" "$_"; } 2>/dev/null' DEBUG

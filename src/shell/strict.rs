@@ -118,6 +118,7 @@ impl<'a> Record<'a> {
 }
 
 fn hidden(status: i32, program: Option<&str>) -> Failure {
+    let program = program.filter(|program| !program.is_empty());
     let culprit = program.map_or("a command".into(), |program| format!("`{program}`"));
     let cause = if status == CLOSED_PIPE {
         "was cut short by a closed pipe"

@@ -188,6 +188,11 @@ pub fn started(journal: &Path) -> SystemTime {
     UNIX_EPOCH + Duration::from_millis(milliseconds.unwrap_or(0))
 }
 
+/// A time before that of every file made during the run. Files' times come from a coarser clock than its id.
+pub fn before_its_files(journal: &Path) -> SystemTime {
+    started(journal) - Duration::from_millis(10)
+}
+
 /// The journal of `run`, in any project; or of this project's latest run.
 pub fn find(state_dir: &Path, project: &Path, run: Option<&str>) -> Result<PathBuf> {
     let state = state_dir.display();
@@ -240,6 +245,19 @@ pub fn belongs_to(journal: &Path, project: &Path) -> bool {
 pub fn is_live(journal: &Path) -> bool {
     File::open(journal)
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// The runs of this project that may have been killed during a command.
+pub fn killed(state_dir: &Path, project: &Path) -> Vec<PathBuf> {
+    let files = files_in(&state_dir.join("runs").join(project_key(project)));
+    let snapshots = files.filter(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "tree")
+    });
+    snapshots
+        .map(|path| path.with_extension("jsonl"))
+        .filter(|journal| !is_live(journal))
+        .collect()
 }
 
 pub(super) fn snapshot_file(journal: &Path) -> PathBuf {

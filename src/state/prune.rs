@@ -12,9 +12,6 @@ use super::store::FOLDERS;
 /// A stored file's name starts with this much of its content's hash, in every folder of the store.
 const KEY_DIGITS: usize = 32;
 
-/// File times come from a coarser clock than the one that names a run.
-const CLOCK_SLACK: Duration = Duration::from_millis(20);
-
 #[derive(Default)]
 pub struct Freed {
     pub runs: u64,
@@ -36,7 +33,7 @@ pub fn prune(state_dir: &Path, older_than: Duration) -> io::Result<Freed> {
             .duration_since(file.metadata()?.modified()?)
             .is_ok_and(|age| age >= older_than);
         if is_live {
-            safe_before = safe_before.min(journal::started(&path) - CLOCK_SLACK);
+            safe_before = safe_before.min(journal::before_its_files(&path));
             freed.live_runs += u64::from(is_old);
         }
         let parts = [journal::snapshot_file(&path), path];

@@ -12,7 +12,7 @@ pub struct RunRecord {
     pub start: Start,
     pub tally: Tally,
     pub changes: ChangeLog,
-    /// None if none ran, or files changed after it.
+    /// None if none has run since the last resume, or files changed after it.
     pub check: Option<Check>,
     pub guards: Guards,
     /// None while the run is going, or after a kill.
@@ -37,8 +37,20 @@ impl RunRecord {
         self.changes.apply(event);
         match event {
             Event::Start(start) => self.start = start.clone(),
-            Event::Resume => self.ending = None,
-            Event::Guards(guards) => self.guards = guards.clone(),
+            // Anything may have changed meanwhile.
+            Event::Resume => {
+                self.ending = None;
+                self.check = None;
+            }
+            Event::Guards(guards) => {
+                let is_new_ladder = ["model", "escalate"]
+                    .iter()
+                    .any(|name| guards.get(*name) != self.guards.get(*name));
+                if is_new_ladder {
+                    self.rung = 0;
+                }
+                self.guards = guards.clone();
+            }
             Event::Check(check) => self.check = Some(check.clone()),
             Event::Changed(changes) if changes.iter().any(|change| change.is_of_a_file()) => {
                 self.check = None
@@ -92,6 +104,13 @@ impl Tally {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::Attempt { model, effort } => {
+                let is_resumed_with_another = self
+                    .attempts
+                    .last()
+                    .is_some_and(|last| last.model != *model || last.effort != *effort);
+                if is_resumed_with_another {
+                    self.attempts.push(AttemptTally::default());
+                }
                 let attempt = self.current();
                 attempt.model = model.clone();
                 attempt.effort = effort.clone();

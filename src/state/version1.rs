@@ -44,22 +44,31 @@ impl ToolChange {
 pub fn migrate(events: Vec<Event>) -> Vec<Event> {
     let mut migrated: Vec<Event> = Vec::new();
     let mut log = ChangeLog::default();
-    let mut intended = None;
-    for event in events {
-        let follows_changes = matches!(migrated.last(), Some(Event::Changed(_)));
-        let translated = match (event, intended.take()) {
-            (Event::Change(change), _) => {
+    let mut events = events.into_iter().peekable();
+    while let Some(event) = events.next() {
+        let follows_a_watch = matches!(
+            &migrated[..],
+            [
+                ..,
+                Event::Watch(Watch::Files {
+                    cause: Cause::Undo,
+                    ..
+                }),
+                Event::Changed(_)
+            ]
+        );
+        let translated = match event {
+            // Without a result, the run was killed. If the change was not made, undo finds nothing to do.
+            Event::Change(change) => {
                 let changes = change.as_changes();
+                let has_failed =
+                    matches!(events.peek(), Some(Event::Result(shown)) if shown.failed);
                 let watch = watch(Cause::Tool, &changes);
-                intended = Some(changes);
-                vec![watch]
-            }
-            (Event::Result(shown), Some(changes)) => {
-                let made = if shown.failed { Vec::new() } else { changes };
-                vec![Event::Changed(made), Event::Result(shown)]
+                let made = if has_failed { Vec::new() } else { changes };
+                vec![watch, Event::Changed(made)]
             }
             // An undo said only that it had happened.
-            (Event::Undo, _) if !follows_changes => {
+            Event::Undo if !follows_a_watch => {
                 let changes: Vec<_> = log.net().iter().map(|net| net.change.reversed()).collect();
                 vec![
                     watch(Cause::Undo, &changes),
@@ -67,7 +76,7 @@ pub fn migrate(events: Vec<Event>) -> Vec<Event> {
                     Event::Undo,
                 ]
             }
-            (event, _) => vec![event],
+            event => vec![event],
         };
         for event in translated {
             log.apply(&event);

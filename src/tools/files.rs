@@ -203,7 +203,7 @@ impl Files {
         if !misses.is_empty() {
             let (made, misses) = (edits.len() - misses.len(), misses.join("\n"));
             output = Output::error(&self.secrets.mask(format!(
-                "{path}: {made} of {} edits were made, but not\n{misses}",
+                "{path}: {made} of {} edits were made; {misses}",
                 edits.len()
             )));
         } else if places > edits.len() {

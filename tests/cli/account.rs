@@ -340,57 +340,53 @@ fn cavemans_own_state_and_output_are_no_changes_of_the_project() {
 }
 
 #[test]
-fn protected_files_are_refused_to_the_tools_and_put_back_after_commands() {
-    let scene = Scene::new()
-        .file("test/a.js", "real\n")
-        .file(".gitignore", ".env\n*.out\n")
-        .file(".env", "PORT=1\n");
-    let first = scene.tree();
-    let replies = [
-        edit("test/a.js", "real", "fake"),
-        write("test/new.js", "x"),
-        run("echo fake > test/a.js; touch test/setup.js"),
-        run("mv test t; mkdir f; ln -s f test; rm -r t f"),
-        run("echo PORT=2 > .env"),
-    ];
-    let results = scene.play(&["--protect", "./test/**", "--protect", ".env"], replies);
-    assert!(
-        results.iter().all(|result| result.contains("protected")),
-        "{results:?}"
-    );
-    has(&results[2], &["put back: test/a.js, test/setup.js"]);
-    assert_eq!((scene.tree(), scene.files_changed().len()), (first, 0));
-    assert_eq!(
-        scene.play(&["--protect", "test/**"], [run("touch test/run.out")]),
-        ["(empty)"]
-    );
-    scene
-        .run(&["--protect", "[a", "go"])
-        .exits(2)
-        .says(&["not a valid glob"]);
+fn source_in_a_folder_named_build_counts_unless_a_manifest_stands_beside_it() {
+    let scene = Scene::new().file("web/package.json", "{}");
+    let make = "for d in . src web; do mkdir -p $d/build; touch $d/build/a; done";
+    scene.play(&[], [run(make)]);
+    assert_eq!(scene.files_changed(), ["src/build/a"]);
 }
 
 #[test]
-fn a_check_cannot_be_passed_by_editing_protected_tests() {
+fn undo_does_not_delete_an_ignored_file_that_was_moved() {
     let scene = Scene::new()
-        .file("test/t", "exit 1\n")
-        .file("pretest", "")
-        .file(".env", "CAVEMAN_PROTECT=test/**\n");
-    let scene = scene.replies([
-        final_check("echo 'exit 0' > test/t && sh test/t", "passes"),
-        run("echo \"echo 'exit 0' > test/t\" > pretest"),
-        say("passes"),
-    ]);
-    let flags = [
-        "--json",
-        "--max-turns=3",
-        "--protect=other",
-        "--verify",
-        "sh pretest; sh test/t",
-        "go",
-    ];
-    let report = scene.run(&flags).ends(1, "verify_failed").json();
-    assert!(report["check"]["exit_code"] == 1 && scene.text("test/t") == "exit 1\n");
+        .file(".gitignore", "local.ini\ndata/\n")
+        .file("conf/local.ini", "mine");
+    let scene = scene
+        .file("conf/shared", "x")
+        .file("data/db", "rows")
+        .file("data/seed", "y");
+    if scene.path("data/db").metadata().unwrap().created().is_err() {
+        return eprintln!("skipped: this file system keeps no birth times");
+    }
+    std::thread::sleep(Duration::from_millis(30));
+    scene.play(
+        &[],
+        [run(
+            "mv conf/local.ini conf/old.ini; mv conf config; mv data/db .; cp -p data/seed .",
+        )],
+    );
+    scene
+        .run(&["undo"])
+        .exits(0)
+        .says(&["moved from an ignored or uncopied path: config/old.ini, db\n"]);
+    assert_eq!(
+        ["config/old.ini", "db", "conf/shared"].map(|name| scene.text(name)),
+        ["mine", "rows", "x"]
+    );
+    assert!(!scene.path("config/shared").exists() && !scene.path("seed").exists());
+}
+
+#[test]
+fn a_killed_run_does_not_claim_a_later_runs_changes() {
+    let scene = Scene::new();
+    scene.kill_during("touch first", &[]);
+    let killed = scene.run(&["runs", "--json"]).json()[0]["run"].take();
+    scene.play(&[], [write("second", "x")]);
+    let shown = scene
+        .run(&["show", "--json", killed.as_str().unwrap()])
+        .json();
+    assert_eq!(shown["files_changed"], serde_json::json!(["first"]));
 }
 
 #[test]

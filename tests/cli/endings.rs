@@ -250,3 +250,28 @@ fn a_budget_holds_when_a_run_is_resumed_with_a_dearer_model() {
         "the $0.03 that is left buys {reply_cap} tokens"
     );
 }
+
+#[test]
+fn on_the_last_turn_blocked_is_blocked_and_the_mark_is_no_part_of_the_answer() {
+    for (last, code, answer) in [
+        ("BLOCKED: no key", 1, "BLOCKED: no key\n"),
+        ("FINISHED: all of it", 0, "all of it\n"),
+    ] {
+        let steps = (0..3).map(|n| run(&format!("echo {n}")));
+        let scene = Scene::new().replies(steps).replies([say(last)]);
+        assert_eq!(
+            scene.run(&["--max-turns=4", "go"]).exits(code).stdout,
+            answer
+        );
+    }
+}
+
+#[test]
+fn a_check_from_before_a_resume_is_not_reported() {
+    let scene = Scene::new().forever(say("ok"));
+    scene.run(&["--verify=true", "go"]).exits(0);
+    assert_eq!(
+        scene.run(&["resume", "--json", "-m", "more"]).json()["check"],
+        Value::Null
+    );
+}

@@ -65,6 +65,36 @@ fn the_users_file_sets_anything_and_is_trusted_least() {
 }
 
 #[test]
+fn the_users_file_knows_its_home_and_warns_of_lines_that_would_do_nothing() {
+    let settings = "CAVEMAN_STATE_DIR=~/state\nBUDGET_USD=1\nCAVEMAN_BUDGET_TOKENS: 10\n";
+    let scene = Scene::new().file(USERS_FILE, settings).replies([say("ok")]);
+    scene.run(&["go"]).exits(0).says(&[
+        "BUDGET_USD in ",
+        "is not a setting",
+        "CAVEMAN_BUDGET_TOKENS=VALUE",
+    ]);
+    assert!(scene.path("../home/state/runs").exists() && scene.tree().is_empty());
+    let scene = scene.file(USERS_FILE, "CAVEMAN_INSTRUCTIONS=~/missing.md");
+    has(
+        &scene.run(&["doctor"]).exits(2).stdout,
+        &["home/missing.md"],
+    );
+}
+
+#[test]
+fn a_run_does_not_end_before_the_model_has_seen_the_guide_of_a_folder_that_it_changed() {
+    let scene = Scene::new().file("api/AGENTS.md", "api rule");
+    let scene = scene.replies([
+        write("api/a", "x").and(final_check("true", "early")),
+        say("checked"),
+    ]);
+    assert_eq!(scene.run(&["go"]).exits(0).stdout, "checked\n");
+    has(&scene.last().prompt(), &["api rule"]);
+    let scene = scene.replies([final_check("ls api", "only looked")]);
+    assert_eq!(scene.run(&["go"]).exits(0).stdout, "only looked\n");
+}
+
+#[test]
 fn guides_come_from_the_repositorys_root_down_and_a_subfolders_comes_once() {
     let scene = Scene::new()
         .file("../.git/HEAD", "")
@@ -128,6 +158,13 @@ fn a_slip_of_the_hand_starts_no_paid_run() {
             .exits(2)
             .says(&[&format!("did you mean `caveman {meant}`")]);
     }
+    for words in [["udno", "1a2b3c8f565-74d0"], ["completions", "bash"]] {
+        scene.run(&words).exits(2).says(&["did you mean"]);
+    }
+    scene
+        .run(&["runs", "--jsonl"])
+        .exits(2)
+        .says(&["try --json"]);
     has(
         &scene.run(&["help"]).exits(0).stdout,
         &["Usage:", "--escalate"],

@@ -216,3 +216,47 @@ fn a_failed_attempt_is_not_taken_back_over_the_users_own_edit() {
         .says(&["no further attempt", "a was changed"]);
     assert!(cheap.text("a") == "mine\n" && dear.seen("turn").is_empty());
 }
+
+#[test]
+fn a_failed_attempt_does_not_bring_back_what_the_user_undid() {
+    let (cheap, dear) = two_providers();
+    let cheap = cheap.replies([write("rejected", "x"), say("ok"), say("BLOCKED: no")]);
+    let _dear = dear.replies(right());
+    cheap.run(&[&LADDER[..3], &["go"]].concat()).exits(0);
+    cheap.run(&["undo"]).exits(0);
+    let ran = cheap
+        .run(&[&LADDER[..], &["resume", "-m", "again"]].concat())
+        .exits(0);
+    assert_eq!(ran.json()["files_changed"], json!(["a"]));
+}
+
+#[test]
+fn a_resumed_run_starts_a_new_ladder_at_its_foot_and_reports_each_model_apart() {
+    let (cheap, dear) = two_providers();
+    let cheap = cheap
+        .edits_history()
+        .replies([say("BLOCKED: no")])
+        .replies(right());
+    let dear = dear.forever(say("BLOCKED: neither"));
+    go(&cheap, &[]).exits(1);
+    cheap.run(&["resume", "--effort", "low"]).exits(1);
+    assert_eq!(dear.seen("turn").len(), 2);
+    cheap
+        .run(&[
+            "resume",
+            "--model",
+            "claude-opus-5-5",
+            "--escalate",
+            "@high",
+        ])
+        .exits(0);
+    let shown = cheap.run(&["show", "--json"]).json();
+    assert_eq!(statuses(&shown), ["blocked", "blocked", "done"]);
+    assert_eq!(
+        (
+            &shown["attempts"][2]["model"],
+            &shown["attempts"][2]["turns"]
+        ),
+        (&json!("claude-opus-5-5"), &json!(2))
+    );
+}

@@ -17,6 +17,7 @@ mod ladder;
 mod limits;
 mod manual;
 mod network;
+mod protect;
 mod providers;
 mod settings;
 mod shipping;

@@ -62,6 +62,18 @@ impl Scene {
         self
     }
 
+    /// Starts a run, and kills it while its command waits after `line`.
+    pub fn kill_during(&self, line: &str, flags: &[&str]) {
+        let command = format!("{line}; touch ../tmp/waiting; sleep 600");
+        self.mock
+            .state()
+            .script
+            .push_back(crate::mock::run(&command));
+        let mut child = self.spawn(&[flags, &["--sandbox=off", "--allow=*", "go"]].concat());
+        until(|| self.path("../tmp/waiting").exists());
+        child.kill().and_then(|()| child.wait()).unwrap();
+    }
+
     pub fn files_changed(&self) -> Vec<String> {
         serde_json::from_value(
             self.run(&["show", "--json"]).exits(0).json()["files_changed"].take(),

@@ -169,10 +169,12 @@ impl Terminal {
                     .lines()
                     .rev()
                     .take(SEARCHED_LINES)
-                    .filter(|line| !line.trim().is_empty())
+                    .filter(|line| line.contains(char::is_alphanumeric))
             };
             lines = from_the_end()
-                .filter(|line| facts::reports_failure(line))
+                .filter(|line| {
+                    facts::reports_failure(line) || facts::LOCATION.is_match(line.as_bytes())
+                })
                 .take(FAILURE_LINES)
                 .collect();
             if lines.is_empty() {
@@ -181,6 +183,13 @@ impl Terminal {
         }
         for line in lines.iter().rev().chain([&verdict(output)]) {
             self.line(Colour::Red, &format!("      {}", line.trim()));
+        }
+        if let Some(flag) = output
+            .denial
+            .as_ref()
+            .and_then(|denial| denial.flag.as_ref())
+        {
+            self.line(Colour::Dim, &format!("      it would run with {flag}"));
         }
     }
 

@@ -14,8 +14,8 @@ use crate::state::store::{POINTER, Store};
 use crate::tools::action::Action;
 
 /// The widest request's bar, in columns, and the room for it with its rounding.
-const BAR: u64 = 30;
-const BAR_COLUMNS: usize = 33;
+const BAR: u64 = 16;
+const BAR_COLUMNS: usize = 20;
 const TASK_BYTES: usize = 1500;
 const INDENT: &str = "        ";
 
@@ -29,8 +29,8 @@ pub fn tell(events: &[Event], run: &RunRecord, store: &Store, console: &Console)
         ),
         String::new(),
         format!(
-            "{:8}{:BAR_COLUMNS$}   read   write   fresh  output  cache        plan",
-            "turn", "░ read ▓ write █ fresh ▒ output"
+            "{:8}{:BAR_COLUMNS$} ░ read ▓ write █ fresh ▒ output  cache",
+            "turn", ""
         ),
     ];
     lines.extend(steps(events, run, console));
@@ -85,7 +85,10 @@ fn steps(events: &[Event], run: &RunRecord, console: &Console) -> Vec<String> {
                     )
                 }));
             }
-            Event::Check(check) => lines.push(format!("{INDENT}{}", check_line(check))),
+            // A final check is one of the calls, and gets its line with its result.
+            Event::Check(check) if unanswered.is_empty() => {
+                lines.push(format!("{INDENT}{}", check_line(check)))
+            }
             Event::Attempt { model, effort } if run.tally.attempts.len() > 1 => {
                 let effort = effort
                     .as_ref()
@@ -172,8 +175,9 @@ fn request_line(entry: &LedgerEntry, widest: u64) -> String {
     } else {
         ""
     };
+    let counts = format!("{cache_read:7} {cache_write:7} {fresh:7} {output:8}");
     format!(
-        "{label:8}{bar:BAR_COLUMNS$}{cache_read:7} {cache_write:7} {fresh:7} {output:7}  {cache:13}{}{estimated}",
+        "{label:8}{bar:BAR_COLUMNS$}{counts}  {cache}\n{INDENT}* {}{estimated}",
         entry.plan
     )
 }

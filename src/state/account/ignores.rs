@@ -6,15 +6,16 @@ use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::base::workspace::{GENERATED_FOLDERS, Workspace};
+use crate::base::protected::Protected;
+use crate::base::workspace::{Workspace, is_generated};
 
 /// What a run knows better than the rules do.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Exceptions {
     /// Caveman's own folders and output files, by their full paths, where they lie inside the project.
     pub own: Vec<PathBuf>,
-    /// Ignored files that `--protect` names, and which must be watched to be put back.
-    pub protected: Option<Gitignore>,
+    /// What `--protect` names must be watched to be put back, even if it is ignored.
+    pub protected: Protected,
 }
 
 /// The ignore rules in force in one folder.
@@ -23,6 +24,8 @@ pub struct IgnoreRules<'a> {
     /// Read only when a new name turns up, which in most folders is never.
     own: OnceLock<Vec<Gitignore>>,
     outer: Option<&'a IgnoreRules<'a>>,
+    /// Whether the folder is looked into only for its protected files.
+    is_unwanted: OnceLock<bool>,
 }
 
 impl<'a> IgnoreRules<'a> {
@@ -51,6 +54,7 @@ impl<'a> IgnoreRules<'a> {
             folder: root.clone(),
             own: files.into(),
             outer: None,
+            is_unwanted: false.into(),
         }
     }
 
@@ -59,6 +63,7 @@ impl<'a> IgnoreRules<'a> {
             folder,
             own: OnceLock::new(),
             outer: Some(self),
+            is_unwanted: OnceLock::new(),
         }
     }
 
@@ -79,6 +84,21 @@ impl<'a> IgnoreRules<'a> {
         }
     }
 
+    /// By the rules alone.
+    fn passes_over(&self, path: &Path, is_folder: bool, tracked: &HashSet<PathBuf>) -> bool {
+        let is_at_root = self.outer.is_none();
+        let is_output = is_folder && is_generated(path, is_at_root) && !tracked.contains(path);
+        is_output || self.ignores(path, is_folder)
+    }
+
+    fn is_unwanted(&self, tracked: &HashSet<PathBuf>) -> bool {
+        *self.is_unwanted.get_or_init(|| {
+            self.outer.is_some_and(|outer| {
+                outer.is_unwanted(tracked) || outer.passes_over(&self.folder, true, tracked)
+            })
+        })
+    }
+
     /// `path` is a full path in this folder. `tracked` are the folders in which git tracks some file.
     pub fn leaves_out(
         &self,
@@ -91,17 +111,13 @@ impl<'a> IgnoreRules<'a> {
         if name == ".git" || exceptions.own.iter().any(|own| own == path) {
             return true;
         }
-        if is_folder
-            && GENERATED_FOLDERS.iter().any(|generated| name == *generated)
-            && !tracked.contains(path)
-        {
-            return true;
+        if exceptions.protected.names(path, is_folder) {
+            return false;
         }
-        let is_protected = exceptions
-            .protected
-            .as_ref()
-            .is_some_and(|globs| globs.matched(path, is_folder).is_ignore());
-        !is_protected && self.ignores(path, is_folder)
+        if self.is_unwanted(tracked) {
+            return !exceptions.protected.covers(path, is_folder);
+        }
+        self.passes_over(path, is_folder, tracked)
     }
 }
 

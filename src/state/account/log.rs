@@ -31,8 +31,11 @@ pub struct ChangeLog {
     pub open_watch: Option<Watch>,
     /// The changes that the last undo made, until they are redone.
     undo: Range<usize>,
-    /// How many changes belong to work that was finished, which no later attempt's failure takes back.
-    finished: usize,
+    /// How many changes are settled: those of finished work, and the user's undo. No attempt's failure takes them back.
+    settled: usize,
+    settled_before_undo: usize,
+    /// How many changes were made before the present guards.
+    before_guards: usize,
     pub has_run_commands: bool,
     /// These count even if the project ignores them, whatever changes them later.
     pub written_by_tools: BTreeSet<ProjectPath>,
@@ -46,9 +49,22 @@ impl ChangeLog {
                 self.open_watch = Some(watch.clone());
             }
             Event::Changed(changes) => self.close_watch(changes),
-            Event::Redo => self.undo = Range::default(),
+            Event::Guards(_) => self.before_guards = self.changes.len(),
+            Event::Undo => {
+                self.settled_before_undo = self.settled;
+                self.settled = self.changes.len();
+            }
+            Event::Redo => {
+                let follows_its_undo = self.undo.end == self.changes.len();
+                self.settled = if follows_its_undo {
+                    self.settled_before_undo
+                } else {
+                    self.changes.len()
+                };
+                self.undo = Range::default();
+            }
             Event::End(ending) if ending.status == Status::Done => {
-                self.finished = self.changes.len()
+                self.settled = self.changes.len()
             }
             _ => {}
         }
@@ -59,7 +75,11 @@ impl ChangeLog {
     }
 
     pub fn net_of_attempt(&self) -> Vec<NetChange> {
-        net_of(&self.changes[self.finished..])
+        net_of(&self.changes[self.settled..])
+    }
+
+    pub fn net_under_guards(&self) -> Vec<NetChange> {
+        net_of(&self.changes[self.before_guards..])
     }
 
     pub fn net_of_undo(&self) -> Vec<NetChange> {
@@ -80,15 +100,16 @@ impl ChangeLog {
             self.written_by_tools
                 .extend(files.map(|change| change.path.clone()));
         }
-        let is_undo = cause == Some(Cause::Undo);
-        // An undo that was cut short and the one that completes it are redone together.
-        let continues_an_undo = !self.undo.is_empty() && self.undo.end == self.changes.len();
-        if is_undo && !continues_an_undo {
-            self.undo.start = self.changes.len();
-        }
+        // An undo or a redo may be cut short. What is left to redo is then the net of all of them.
+        let follows_an_undo = !self.undo.is_empty() && self.undo.end == self.changes.len();
+        let start = self.changes.len();
         self.changes.extend_from_slice(changes);
-        if is_undo {
-            self.undo.end = self.changes.len();
+        match cause {
+            Some(Cause::Undo | Cause::Redo) if follows_an_undo => {
+                self.undo.end = self.changes.len()
+            }
+            Some(Cause::Undo) => self.undo = start..self.changes.len(),
+            _ => {}
         }
     }
 }
@@ -121,4 +142,42 @@ fn net_of(changes: &[FileChange]) -> Vec<NetChange> {
         .into_values()
         .filter(|net| !same(&net.change.before, &net.change.after))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::account::file_state::FileState;
+
+    fn change(log: &mut ChangeLog, cause: Cause, paths: &[&str]) {
+        let created = |path: &&str| FileChange {
+            path: ProjectPath(path.into()),
+            before: None,
+            after: Some(FileState::Link {
+                target: ProjectPath("x".into()),
+            }),
+        };
+        let mut changes: Vec<_> = paths.iter().map(created).collect();
+        if cause == Cause::Undo {
+            changes = changes.iter().map(FileChange::reversed).collect();
+        }
+        log.apply(&Event::Watch(Watch::Files {
+            cause,
+            files: Vec::new(),
+        }));
+        log.apply(&Event::Changed(changes));
+    }
+
+    #[test]
+    fn a_redo_that_was_cut_short_and_undone_can_still_be_made_in_full() {
+        let mut log = ChangeLog::default();
+        change(&mut log, Cause::Tool, &["a", "b"]);
+        change(&mut log, Cause::Undo, &["a", "b"]);
+        change(&mut log, Cause::Redo, &["a"]);
+        change(&mut log, Cause::Undo, &["a"]);
+        assert_eq!(
+            names(log.net_of_undo().iter().map(|net| &net.change)),
+            ["a", "b"]
+        );
+    }
 }

@@ -66,6 +66,16 @@ fn a_version_1_journal_opens_whole() {
 }
 
 #[test]
+fn a_version_1_change_that_a_kill_left_without_its_result_is_closed() {
+    let through_the_change: String = VERSION_1.split_inclusive('\n').take(8).collect();
+    for rest in ["", "\"resume\"\n"] {
+        let run = RunRecord::of(&parse((through_the_change.clone() + rest).as_bytes()).unwrap());
+        assert!(run.changes.open_watch.is_none());
+        assert_eq!(run.changes.files_changed(), ["a.txt"]);
+    }
+}
+
+#[test]
 fn a_version_2_journal_opens_whole() {
     let events = open_whole(VERSION_2, 22);
     let run = RunRecord::of(&events);
