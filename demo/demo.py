@@ -20,8 +20,10 @@ TESTS = "python3 -B -m unittest"
 SCRIPT: list[list[tuple[str, dict[str, str]]]] = [
     [("read_file", {"path": "app.py"}), ("read_file", {"path": "test_app.py"})],
     [("edit_file", {"path": "test_app.py", "old": CLASS, "new": CLASS + TEST}), ("run_command", {"command": TESTS})],
-    [("edit_file", {"path": "app.py", "old": PRODUCTS, "new": HEALTH + PRODUCTS}), ("run_command", {"command": TESTS})],
-    [],
+    [
+        ("edit_file", {"path": "app.py", "old": PRODUCTS, "new": HEALTH + PRODUCTS}),
+        ("run_command", {"command": TESTS, "answer": "Added GET /health to app.py, with a test."}),
+    ],
 ]
 
 
@@ -35,8 +37,7 @@ class ScriptedModel(BaseHTTPRequestHandler):
             {"index": n, "id": f"call_{turn}_{n}", "function": {"name": name, "arguments": json.dumps(arguments)}}
             for n, (name, arguments) in enumerate(SCRIPT[turn])
         ]
-        delta = {"tool_calls": calls} if calls else {"content": "Added GET /health to app.py, with a test."}
-        chunk = {"choices": [{"delta": delta, "finish_reason": "tool_calls" if calls else "stop"}]}
+        chunk = {"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]}
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
@@ -58,6 +59,7 @@ def main() -> None:
         project = shutil.copytree(Path(__file__).parent / "project", Path(scratch, "shop"))
         # None of the user's settings or keys.
         env = {"PATH": os.environ["PATH"], "HOME": str(Path.home()), "XDG_STATE_HOME": scratch}
+        env |= {"XDG_CONFIG_HOME": scratch, "TERM": os.environ.get("TERM", "dumb")}
         env |= {"API_URL": f"http://127.0.0.1:{server.server_port}/v1", "MODEL": "scripted"}
         for words in (["--verify", TESTS, "add /health endpoint"], ["show"], ["show", "--diff"]):
             print(f"\n$ caveman {shlex.join(words)}", flush=True)
