@@ -280,8 +280,8 @@ fn show_draws_what_the_provider_billed_and_claims_no_saving() {
     has(
         &drawn,
         &[
-            &format!("1       {}▒ ", "▓".repeat(20)),
-            &format!("2       {}{}▒ ", "░".repeat(20), "█".repeat(9)),
+            &format!("1       {}▒ ", "▓".repeat(11)),
+            &format!("2       {}{}▒ ", "░".repeat(11), "█".repeat(5)),
             "marked: ",
             "cut on arrival",
         ],
