@@ -53,7 +53,7 @@ def main() -> None:
     binary = shutil.which(parser.parse_args().binary)
     if binary is None:
         parser.error("caveman was not found; run `cargo install --locked --path .`, or give the binary's path")
-    print("# The model is scripted, so this shows how caveman works and not how well a model does.", flush=True)
+    print("# caveman and the tests are real. The model is a fixed script, and its price is made up.", flush=True)
     with tempfile.TemporaryDirectory() as scratch, HTTPServer(("127.0.0.1", 0), ScriptedModel) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         project = shutil.copytree(Path(__file__).parent / "project", Path(scratch, "shop"))
@@ -61,6 +61,7 @@ def main() -> None:
         env = {"PATH": os.environ["PATH"], "HOME": str(Path.home()), "XDG_STATE_HOME": scratch}
         env |= {"XDG_CONFIG_HOME": scratch, "TERM": os.environ.get("TERM", "dumb")}
         env |= {"API_URL": f"http://127.0.0.1:{server.server_port}/v1", "MODEL": "scripted"}
+        env |= {"CAVEMAN_PRICE": "2,10,0.1,0"}
         for words in (["--verify", TESTS, "add /health endpoint"], ["show"], ["show", "--diff"]):
             print(f"\n$ caveman {shlex.join(words)}", flush=True)
             subprocess.run([os.path.abspath(binary), *words], cwd=project, env=env, check=True)
