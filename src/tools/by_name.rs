@@ -17,6 +17,8 @@ struct Found {
     /// The file, the lines and the full name.
     heading: String,
     source: String,
+    /// False where only the last part of the name fits, as for Go's `Cart.Total`, which stands outside its type.
+    is_exact: bool,
 }
 
 pub fn read(workspace: &Workspace, place: &Path, names: &[String]) -> Result<String, String> {
@@ -44,7 +46,10 @@ pub fn read(workspace: &Workspace, place: &Path, names: &[String]) -> Result<Str
         ));
     }
     let mut text = String::new();
-    for (name, found) in names.iter().zip(found) {
+    for (name, mut found) in names.iter().zip(found) {
+        if found.iter().any(|one| one.is_exact) {
+            found.retain(|one| one.is_exact);
+        }
         text += &describe(name, &found);
     }
     Ok(text)
@@ -55,7 +60,13 @@ fn describe(name: &str, found: &[Found]) -> String {
         return format!("[no definition of {name}]\n");
     }
     let mut text = String::new();
-    for (position, Found { heading, source }) in found.iter().take(LISTED_PER_NAME).enumerate() {
+    for (
+        position,
+        Found {
+            heading, source, ..
+        },
+    ) in found.iter().take(LISTED_PER_NAME).enumerate()
+    {
         if position < SHOWN_PER_NAME {
             text += &format!("[{heading}]\n{source}");
         } else {
@@ -79,11 +90,13 @@ fn definitions_of(name: &str, path: &str, source: &str) -> Vec<Found> {
     let mut found = Vec::new();
     for symbol in &all {
         let full_name = symbols::qualified(&all, symbol);
-        if symbol.name == name || full_name == name {
+        let is_exact = symbol.name == name || full_name == name;
+        if is_exact || symbol.name == last_part {
             let (first, last) = (first_line(symbol, &lines), *symbol.lines.end());
             found.push(Found {
                 heading: format!("{path} {first}-{last} {full_name}"),
                 source: lines[first - 1..last].join("\n") + "\n",
+                is_exact,
             });
         }
     }

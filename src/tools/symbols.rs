@@ -1,7 +1,11 @@
 //! Finds the definitions in a source file, and where each ends. Pure.
 //! It goes by keywords and indentation, not by grammar, so one reader serves the common languages and misses a few.
 
+mod body;
+
 use std::ops::RangeInclusive;
+
+use body::Body;
 
 const SOURCE_EXTENSIONS: [&str; 28] = [
     "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "tsx", "vue", "svelte", "rs", "go", "rb", "java",
@@ -108,22 +112,24 @@ pub fn qualified(symbols: &[Symbol], symbol: &Symbol) -> String {
 /// A definition whose end has not been seen.
 struct Open {
     index: usize,
-    indent: usize,
+    body: Body,
 }
 
 fn definitions(text: &str) -> Vec<Symbol<'_>> {
     let mut symbols: Vec<Symbol> = Vec::new();
     let mut open: Vec<Open> = Vec::new();
-    let mut in_long_string = false;
+    let mut open_quote = None;
     for (line, number) in text.lines().zip(1..) {
         let words = line.trim();
-        if words.is_empty() {
+        let indent = line.len() - line.trim_start().len();
+        let is_code = open_quote.is_none();
+        let is_undecided = |innermost: &Open| innermost.body.is_undecided_by(indent, words);
+        if words.is_empty() || is_code && open.last().is_some_and(is_undecided) {
             continue;
         }
-        let indent = line.len() - line.trim_start().len();
         while let Some(innermost) = open.last()
-            && !in_long_string
-            && !continues(innermost, indent, words)
+            && is_code
+            && !innermost.body.holds(indent, words)
         {
             open.pop();
         }
@@ -131,11 +137,11 @@ fn definitions(text: &str) -> Vec<Symbol<'_>> {
             let symbol = &mut symbols[outer.index];
             symbol.lines = *symbol.lines.start()..=number;
         }
-        if !in_long_string && let Some(name) = defined_name(words) {
+        if is_code && let Some(name) = defined_name(words) {
             let parent = open.last().map(|outer| outer.index);
             open.push(Open {
                 index: symbols.len(),
-                indent,
+                body: Body::new(indent),
             });
             symbols.push(Symbol {
                 name,
@@ -143,17 +149,12 @@ fn definitions(text: &str) -> Vec<Symbol<'_>> {
                 parent,
             });
         }
-        if words.contains('"') && words.matches("\"\"\"").count() % 2 == 1 {
-            in_long_string = !in_long_string;
+        if is_code && let Some(innermost) = open.last_mut() {
+            innermost.body.follow(indent, words);
         }
+        open_quote = body::open_quote_after(words, open_quote);
     }
     symbols
-}
-
-/// A body is indented. Only its brackets, and the end of a long signature, stand level with its first line.
-fn continues(definition: &Open, indent: usize, words: &str) -> bool {
-    let is_bracket = words.starts_with([')', '}', ']', '{']) || words == "end" || words == "where";
-    indent > definition.indent || indent == definition.indent && is_bracket
 }
 
 fn defined_name(line: &str) -> Option<&str> {
@@ -320,6 +321,41 @@ mod tests {
                 "a.rb",
                 "module A\n  def self.f\n  end\nend\n",
                 "A 1-4, A.f 2-3",
+            ),
+            (
+                "a.js",
+                "class A {\n  f() {\n    g(`one\ntwo`);\n  }\n  h() {\n  }\n}\n",
+                "A 1-8, A.f 2-5, A.h 6-7",
+            ),
+            (
+                "a.js",
+                "function f() {\n  g('{');\n}\nfunction h() {\n  return 1; }\nx = 1;\n",
+                "f 1-3, h 4-5",
+            ),
+            (
+                "a.c",
+                "int f(void)\n{\n#if A\n\tg();\n#endif\nout:\n\treturn 1;\n}\nint x;\n",
+                "f 1-8",
+            ),
+            (
+                "a.cc",
+                "class A {\npublic:\n  void f() {\n  }\n};\n",
+                "A 1-5, A.f 3-4",
+            ),
+            (
+                "a.py",
+                "class A:\n  def f():\n    x = '''\ntext\n'''\n# g()\n    y = '{'\n\n# Next.\ndef h():\n  pass\n",
+                "A 1-7, A.f 2-7, h 10-11",
+            ),
+            (
+                "a.py",
+                "def f():\n  return ['a\"\"\"', \"''''\"] # '''\ndef h():\n  pass\n",
+                "f 1-2, h 3-4",
+            ),
+            (
+                "a.rb",
+                "def f\n  g\nrescue E\n  h\nensure\n  i\nend\nx = 1\n",
+                "f 1-7",
             ),
             (
                 "a.md",

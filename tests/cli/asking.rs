@@ -179,6 +179,28 @@ fn definitions_are_read_by_name_from_a_file_or_a_folder() {
 }
 
 #[test]
+fn a_method_that_stands_outside_its_type_is_read_unless_the_full_name_fits_another() {
+    let scene = Scene::new()
+        .file("cart.go", "func (c *Cart) Total() {\n}\n")
+        .file("order.py", "class Order:\n    def Total(self): pass\n");
+    let by_name = |path, names| call("read_file", json!({"path": path, "names": names}));
+    let results = scene.play(
+        &[],
+        [
+            by_name("cart.go", "Cart.Total"),
+            by_name(".", "Order.Total"),
+        ],
+    );
+    assert_eq!(
+        results,
+        [
+            "[cart.go 1-2 Total]\nfunc (c *Cart) Total() {\n}\n",
+            "[order.py 2-2 Order.Total]\n    def Total(self): pass\n"
+        ]
+    );
+}
+
+#[test]
 fn a_poll_whose_output_changes_and_many_misses_in_one_reply_are_no_loop() {
     let scene = Scene::new().file("a", "real\n");
     let misses = (0..7).fold(read("a"), |reply, n| {
