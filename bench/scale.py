@@ -43,7 +43,7 @@ class Run:
     first_mb: float
     gaps_ms: list[float]
     peak_mb: float
-    state_sizes: list[int]
+    state_bytes: int
     files_changed: list[str]
     prompts: list[Prompt]
 
@@ -71,7 +71,7 @@ def run(binary: str, project: Path, task: str, calls: list[Call], think: float) 
             first_mb=provider.peaks_kb[0] / 1024,
             gaps_ms=[1000 * (after[0] - before[1]) for before, after in pairwise(provider.spans)],
             peak_mb=max(peak_kb, *provider.peaks_kb) / 1024,
-            state_sizes=[path.stat().st_size for path in state.rglob("*") if path.is_file()],
+            state_bytes=sum(path.stat().st_size for path in state.rglob("*") if path.is_file()),
             files_changed=result["files_changed"],
             prompts=[exchange.prompt for exchange in provider.exchanges],
         )
@@ -114,8 +114,7 @@ def measure(binary: str, project: Path, think: float) -> dict[str, float]:
         "A command that changes one file (ms)": worked.gaps_ms[-1],
         "That file is in `files_changed` (1 is yes)": worked.files_changed == [generated.TARGET],
         "Peak memory of the run (MB)": worked.peak_mb,
-        "Left in the state directory (bytes)": sum(worked.state_sizes),
-        "The same, less its largest file (bytes)": sum(worked.state_sizes) - max(worked.state_sizes),
+        "Left in the state directory (bytes)": worked.state_bytes,
     }
 
 

@@ -13,8 +13,6 @@ from billing import TARIFFS
 from provider import Provider, Raw
 from wire import Call, Prompt, Reply, Usage, encode
 
-ROUNDS = 5
-
 
 class Timed(Provider):
     """Notes the time from the end of each reply to the arrival of the next request, which leaves the meter's out."""
@@ -44,7 +42,8 @@ def gaps(binary: str, calls: list[Call], files: dict[str, str], *flags: str) -> 
         for name, text in files.items():
             Path(project, name).write_text(text)
         env = {"PATH": os.environ["PATH"], "HOME": home, "API_URL": provider.url, "MODEL": provider.cache.tariff.model}
-        command = [binary, f"--max-turns={len(calls) + 1}", "--allow=sh", *flags, "work"]
+        # Turns to spare, since an answer on the last one is taken for a summary of unfinished work.
+        command = [binary, f"--max-turns={len(calls) + 5}", "--allow=sh", *flags, "work"]
         ran = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True, check=True)
     # A call that failed would be timed as a fast one.
     if "\n-> " in ran.stderr:
@@ -72,7 +71,11 @@ def command(binary: str, sandbox: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=os.path.abspath, help="the caveman binary")
-    binary, rounds = parser.parse_args().binary, range(ROUNDS)
+    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of these [%(default)s]")
+    args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("--rounds starts at 1")
+    binary, rounds = args.binary, range(args.rounds)
     for turns in (20, 200):
         runs = [reads(binary, turns) for _ in rounds]
         print(
