@@ -119,6 +119,13 @@ impl Journal {
     }
 }
 
+impl Drop for Journal {
+    /// Closing is not enough: a program that is just being started shares the lock, and may outlive caveman.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
 fn header(version: u64) -> String {
     format!("{}\n", json!({"version": version}))
 }

@@ -167,3 +167,16 @@ fn no_damage_makes_the_reader_panic_or_leaves_a_call_unanswered() {
     }
     assert!(opened > 500);
 }
+
+#[test]
+fn a_closed_journal_reopens_while_a_child_process_still_has_its_file() {
+    let state = tempfile::tempdir().unwrap();
+    let project = Path::new("/project");
+    let start = Event::Start(Default::default());
+    let journal = Journal::create(state.path(), project, "run", &start).unwrap();
+    let path = journal.path.clone();
+    let _inherited = journal.file.try_clone().unwrap();
+    assert!(Journal::reopen(&path, project).is_err());
+    drop(journal);
+    assert!(Journal::reopen(&path, project).is_ok());
+}
