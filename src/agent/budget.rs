@@ -31,11 +31,12 @@ impl Budget {
         let cached = if spent.is_empty() { 0 } else { forecast.cached };
         let room_after =
             |input| self.room_for_reply(spent, expected_usage(input, cached, facts), facts);
-        // The estimate decides, unless it is too close to call: the tokenizer is slow to load.
-        let is_close = room_after(forecast.tokens * 3 / 4).is_ok()
-            && room_after(forecast.tokens * 4 / 3).is_err();
+        // The tokenizer is slow to load, so the estimate decides where its error cannot change the answer.
+        let may_fit = room_after(forecast.tokens * 3 / 4).is_ok();
+        let surely_fits_whole =
+            room_after(forecast.tokens * 4 / 3).is_ok_and(|room| room >= request.max_output);
         let mut input = forecast.tokens;
-        if is_close {
+        if may_fit && !surely_fits_whole {
             input += tokens::of_request(request, &mut tokens::exact);
             input = input.saturating_sub(tokens::of_request(request, &mut tokens::estimate));
         }
@@ -88,6 +89,51 @@ fn expected_usage(input: u64, cached: u64, facts: &ModelFacts) -> Usage {
             fresh: rest,
             cache_read,
             ..Usage::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::context::samples;
+    use crate::model::message::{Message, Purpose};
+
+    #[test]
+    fn a_reply_gets_what_is_left_after_the_counted_input_under_either_budget() {
+        let message = Message::User("xqzvk ".repeat(20) + &"plain words ".repeat(200));
+        let request = Request {
+            system: "",
+            tools: &[],
+            messages: vec![&message],
+            max_output: 4096,
+            deterministic: false,
+        };
+        let forecast = Forecast::alone(Purpose::Turn, 1, &request);
+        let input = tokens::of_request(&request, &mut tokens::exact);
+        assert!(forecast.tokens < input, "the estimate must be low");
+
+        let facts = samples::settings(samples::CLAUDE).facts;
+        let price = facts.price.unwrap();
+        let usage_with = |output| Usage {
+            output,
+            ..expected_usage(input, 0, &facts)
+        };
+        let in_tokens = Budget {
+            tokens: Some(input + 1000),
+            usd: None,
+        };
+        // Halfway to the next token, so that rounding cannot decide.
+        let in_dollars = Budget {
+            tokens: None,
+            usd: Some(
+                price
+                    .of(&usage_with(1000))
+                    .midpoint(price.of(&usage_with(1001))),
+            ),
+        };
+        for budget in [in_tokens, in_dollars] {
+            assert_eq!(budget.admit(&[], &request, forecast, &facts), Ok(1000));
         }
     }
 }
