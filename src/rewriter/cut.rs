@@ -109,7 +109,28 @@ fn middle_of(text: &str, sizes: CutSizes) -> Range<usize> {
     {
         end += distance + 1;
     }
+    if let Some(line) = failure_split_at(text, start, sizes) {
+        start = line.start;
+    }
+    if let Some(line) = failure_split_at(text, end, sizes) {
+        end = line.end;
+    }
     start..end
+}
+
+/// The failure line that a cut at `at` would split, if it can be salvaged whole from the middle instead.
+fn failure_split_at(text: &str, at: usize, sizes: CutSizes) -> Option<Range<usize>> {
+    let start = text[..at].rfind('\n').map_or(0, |found| found + 1);
+    let end = text[at..]
+        .find('\n')
+        .map_or(text.len(), |found| at + found + 1);
+    let line = &text[start..end];
+    let is_split = start < at && at < end;
+    if !is_split || line.len() > sizes.failures || !facts::reports_failure(line) {
+        return None;
+    }
+    let salvaged = matching_lines(line, &FAILURE).next()?;
+    (salvaged.len() == line.len()).then_some(start..end)
 }
 
 /// The kept lines, with a mark wherever something is missing after one.
@@ -278,4 +299,31 @@ fn line_at(text: &str, at: usize) -> Range<usize> {
         .find('\n')
         .map_or(high, |found| at + found + 1);
     start..end
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_line_stays_whole_wherever_a_cut_falls() {
+        let failure = format!("FAILED test_total - {}is not 7\n", "[1, 2], ".repeat(20));
+        let chatter = "step done\n".repeat(200);
+        for text in [
+            format!("start\n{failure}{chatter}"),
+            format!("{chatter}{failure}end\n"),
+            format!("{chatter}{}", failure.trim_end()),
+        ] {
+            for size in 0..250 {
+                let sizes = CutSizes {
+                    head: size,
+                    tail: size,
+                    failures: 500,
+                    context: 100,
+                };
+                let shown = cut(&text, sizes, None, true);
+                assert_eq!(shown.matches(failure.trim_end()).count(), 1, "{shown}");
+            }
+        }
+    }
 }
