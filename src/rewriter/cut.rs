@@ -120,10 +120,7 @@ fn middle_of(text: &str, sizes: CutSizes) -> Range<usize> {
 
 /// The failure line that a cut at `at` would split, if it can be salvaged whole from the middle instead.
 fn failure_split_at(text: &str, at: usize, sizes: CutSizes) -> Option<Range<usize>> {
-    let start = text[..at].rfind('\n').map_or(0, |found| found + 1);
-    let end = text[at..]
-        .find('\n')
-        .map_or(text.len(), |found| at + found + 1);
+    let Range { start, end } = line_between(text, at, 0, text.len());
     let line = &text[start..end];
     let is_split = start < at && at < end;
     if !is_split || line.len() > sizes.failures || !facts::reports_failure(line) {
@@ -292,6 +289,11 @@ fn line_at(text: &str, at: usize) -> Range<usize> {
     let at = text.floor_char_boundary(at);
     let low = text.floor_char_boundary(at.saturating_sub(500));
     let high = text.ceil_char_boundary(at + 1000);
+    line_between(text, at, low, high)
+}
+
+/// As much of the line around a byte as lies between `low` and `high`.
+fn line_between(text: &str, at: usize, low: usize, high: usize) -> Range<usize> {
     let start = text[low..at]
         .rfind('\n')
         .map_or(low, |found| low + found + 1);
