@@ -60,15 +60,10 @@ fn describe(name: &str, found: &[Found]) -> String {
         return format!("[no definition of {name}]\n");
     }
     let mut text = String::new();
-    for (
-        position,
-        Found {
-            heading, source, ..
-        },
-    ) in found.iter().take(LISTED_PER_NAME).enumerate()
-    {
+    for (position, definition) in found.iter().take(LISTED_PER_NAME).enumerate() {
+        let heading = &definition.heading;
         if position < SHOWN_PER_NAME {
-            text += &format!("[{heading}]\n{source}");
+            text += &format!("[{heading}]\n{}", definition.source);
         } else {
             text += &format!("[also {heading}]\n");
         }
